@@ -1,0 +1,37 @@
+"""The built-in agents, and the pieces for writing a compiled one."""
+
+from bandit_gym.agents.base import Actor, Agent
+from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy, Random
+from bandit_gym.agents.optimistic import UCB1, BayesianUCB
+from bandit_gym.agents.sampling import BetaThompson, GaussianThompson
+from bandit_gym.agents.softmax import GradientBandit
+from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.lanes import PerArm, PerRun, Shared
+from bandit_gym.core.random import Rng
+
+__all__ = [
+    "BUILT_IN",
+    "UCB1",
+    "Actor",
+    "Agent",
+    "BayesianUCB",
+    "BetaThompson",
+    "DecayingEpsilonGreedy",
+    "EpsilonGreedy",
+    "GaussianThompson",
+    "GradientBandit",
+    "Greedy",
+    "PerArm",
+    "PerRun",
+    "Random",
+    "Rng",
+    "Shared",
+    "compiled",
+    "kernel",
+]
+
+BUILT_IN: dict[str, type[Agent]] = {
+    name: value
+    for name, value in list(globals().items())
+    if isinstance(value, type) and issubclass(value, Agent) and value is not Agent
+}

@@ -1,0 +1,118 @@
+"""Agents that play the arm with the highest upper confidence bound."""
+
+import math
+from typing import NamedTuple
+
+from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.posteriors import NormalGammaPosterior, normal_gamma_posterior
+from bandit_gym.core import checks
+from bandit_gym.core.kernel import compiled
+from bandit_gym.core.lanes import PerArm, PerRun
+from bandit_gym.core.maths import log
+from bandit_gym.core.random import Rng
+
+
+@compiled
+class HoeffdingBounds(NamedTuple):
+    """Q + c·√(ln t / N), with the root split into a factor of the run and one of the arm."""
+
+    pulls: PerArm
+    mean: PerArm
+    width: PerArm
+    steps: PerRun
+    radius: PerRun
+    c: float
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        width = self.width[arm, lane]
+        bound = float(self.mean[arm, lane] + self.radius[lane] * width)
+        return bound if width < math.inf else math.inf
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.pulls[arm, lane] += 1.0
+        share = 1.0 / self.pulls[arm, lane]
+        self.mean[arm, lane] += share * (reward - self.mean[arm, lane])
+        self.width[arm, lane] = math.sqrt(share)
+
+    def settle(self) -> None:
+        for lane in range(len(self.steps)):
+            self.steps[lane] += 1.0
+            self.radius[lane] = self.c * math.sqrt(log(self.steps[lane]))
+
+
+class UCB1(Agent):
+    """Plays each arm once, then the highest Q + range·√(α ln t / 2N) (Auer et al., 2002).
+
+    Args:
+        alpha: how much to explore. Sutton and Barto's c is `reward_range`·√(α/2).
+        reward_range: the distance from the lowest reward to the highest.
+
+    >>> agent = UCB1(2, seed=0)
+    >>> agent.update(0, 1.0)
+    >>> agent.act()
+    1
+    """
+
+    def __init__(
+        self, arms: Arms, alpha: float = 4.0, reward_range: float = 1.0, *, seed: int | None = None
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        self.state = HoeffdingBounds(
+            pulls=self.per_arm(),
+            mean=self.per_arm(),
+            width=self.per_arm(math.inf),
+            steps=self.per_run(),
+            radius=self.per_run(),
+            c=checks.positive("reward_range", reward_range) * math.sqrt(checks.positive("alpha", alpha) / 2),
+        )
+
+
+@compiled
+class CredibleBounds(NamedTuple):
+    """θ + c·√(b/n)·Γ(a − ½)/Γ(a), which changes only for the arm that was pulled."""
+
+    posterior: NormalGammaPosterior
+    gamma_ratio: PerArm
+    bound: PerArm
+    c: float
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.bound[arm, lane])
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        theta, n, b = self.posterior
+        # Γ(a)/Γ(a + ½) = 1 / ((a − ½)·Γ(a − ½)/Γ(a)), and a − ½ = n/2.
+        self.gamma_ratio[arm, lane] = 2.0 / (n[arm, lane] * self.gamma_ratio[arm, lane])
+        self.posterior.observe(arm, lane, reward)
+        spread = math.sqrt(b[arm, lane] / n[arm, lane]) * self.gamma_ratio[arm, lane]
+        self.bound[arm, lane] = theta[arm, lane] + self.c * spread
+
+
+class BayesianUCB(Agent):
+    """Plays the highest posterior expectation of μ + cσ/√n (Rao and Jelvis, 2022).
+
+    Args:
+        c: how many standard errors to add.
+        prior_mean, prior_std: as for `GaussianThompson`.
+
+    >>> agent = BayesianUCB(2, seed=0)
+    >>> agent.update(0, 0.0)
+    >>> agent.act()
+    1
+    """
+
+    def __init__(
+        self,
+        arms: Arms,
+        c: float = 2.0,
+        prior_mean: float = 0.0,
+        prior_std: float = 1.0,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        posterior = normal_gamma_posterior(self, prior_mean, prior_std)
+        c, ratio = checks.number("c", c, low=0), math.sqrt(math.pi)
+        self.state = CredibleBounds(
+            posterior, self.per_arm(ratio), self.per_arm(prior_mean + c * prior_std * ratio), c
+        )

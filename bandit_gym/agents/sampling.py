@@ -1,0 +1,49 @@
+"""Thompson sampling: draw a mean for each arm from its posterior, and play the largest."""
+
+from numpy.typing import ArrayLike
+
+from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.posteriors import beta_posterior, normal_gamma_posterior
+
+
+class BetaThompson(Agent):
+    """Thompson sampling (1933) for rewards from 0 to 1, with a Beta posterior an arm.
+
+    Args:
+        prior: (α, β) for all arms, or a pair for each.
+
+    >>> agent = BetaThompson(["old", "new"], seed=0)
+    >>> for _ in range(20):
+    ...     agent.update("old", 0)
+    ...     agent.update("new", 1)
+    >>> agent.act()
+    'new'
+    """
+
+    reward_bounds = (0.0, 1.0)
+
+    def __init__(self, arms: Arms, prior: ArrayLike = (1, 1), *, seed: int | None = None) -> None:
+        super().__init__(arms, seed=seed)
+        self.state = beta_posterior(self, prior)
+
+
+class GaussianThompson(Agent):
+    """Thompson sampling for Gaussian rewards of unknown mean and variance (Rao and Jelvis, 2022).
+
+    Args:
+        prior_mean: the guess of each arm's mean, with the weight of one pull.
+        prior_std: the guess of the rewards' standard deviation.
+
+    >>> agent = GaussianThompson(2, seed=0)
+    >>> for _ in range(20):
+    ...     agent.update(0, -3.0)
+    ...     agent.update(1, 4.5)
+    >>> agent.act()
+    1
+    """
+
+    def __init__(
+        self, arms: Arms, prior_mean: float = 0.0, prior_std: float = 1.0, *, seed: int | None = None
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        self.state = normal_gamma_posterior(self, prior_mean, prior_std)

@@ -1,0 +1,89 @@
+"""Agents that draw arms from a softmax of learned preferences."""
+
+import math
+from typing import NamedTuple
+
+from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.core import checks
+from bandit_gym.core.kernel import compiled
+from bandit_gym.core.lanes import PerArm, PerRun
+from bandit_gym.core.maths import exp
+
+
+@compiled
+class Preferences(NamedTuple):
+    preference: PerArm
+    odds: PerArm
+    total_odds: PerRun
+    highest: PerRun
+    mean_reward: PerRun
+    steps: PerRun
+    push: PerRun
+    learning_rate: float
+    decay: float
+    baseline: bool
+
+    def weight(self, arm: int, lane: int) -> float:
+        return float(self.odds[arm, lane])
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        step = self.learning_rate / math.sqrt(self.steps[lane] / self.decay + 1.0)
+        self.steps[lane] += 1.0
+        self.mean_reward[lane] += (reward - self.mean_reward[lane]) / self.steps[lane]
+        push = step * (reward - self.mean_reward[lane] if self.baseline else reward)
+        self.preference[arm, lane] += push
+        self.push[lane] = push
+
+    def settle(self) -> None:
+        """Take push × π from every preference, then renew the softmax."""
+        arms, lanes = self.preference.shape
+        for lane in range(lanes):
+            self.push[lane] /= self.total_odds[lane]
+            self.highest[lane] = -math.inf
+            self.total_odds[lane] = 0.0
+        for arm in range(arms):
+            for lane in range(lanes):
+                self.preference[arm, lane] -= self.push[lane] * self.odds[arm, lane]
+                self.highest[lane] = max(self.highest[lane], self.preference[arm, lane])
+        for arm in range(arms):
+            for lane in range(lanes):
+                self.odds[arm, lane] = exp(self.preference[arm, lane] - self.highest[lane])
+                self.total_odds[lane] += self.odds[arm, lane]
+
+
+class GradientBandit(Agent):
+    """Stochastic gradient ascent on a softmax policy (Sutton and Barto, section 2.8).
+
+    Args:
+        learning_rate: the size of the first step.
+        decay: after t updates the step is `learning_rate`/√(t/`decay` + 1); by default it stays.
+        baseline: whether to subtract the mean reward so far, the latest included.
+
+    >>> agent = GradientBandit(2, learning_rate=10, baseline=False, seed=0)
+    >>> agent.update(1, 1.0)
+    >>> agent.act()
+    1
+    """
+
+    def __init__(
+        self,
+        arms: Arms,
+        learning_rate: float = 0.1,
+        decay: float | None = None,
+        baseline: bool = True,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        self.state = Preferences(
+            preference=self.per_arm(),
+            odds=self.per_arm(1.0),
+            total_odds=self.per_run(self.n_arms),
+            highest=self.per_run(),
+            mean_reward=self.per_run(),
+            steps=self.per_run(),
+            push=self.per_run(),
+            learning_rate=checks.positive("learning_rate", learning_rate),
+            decay=math.inf if decay is None else checks.positive("decay", decay),
+            baseline=checks.flag("baseline", baseline),
+        )

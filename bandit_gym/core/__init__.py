@@ -1,0 +1,1 @@
+"""What agents and environments are built from: kernels, lanes, random streams and input checks."""

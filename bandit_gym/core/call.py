@@ -1,0 +1,172 @@
+"""A kernel bound to its arguments, callable from Python and from other compiled code.
+
+Numba takes microseconds to inspect and convert a named tuple of arrays. A `Call` does that once,
+into a row of 64-bit words: the machine code's address, then each scalar, and each array's address
+and shape. Running it then takes one integer. So `act` and the evaluation loop share the very same
+machine code, and each agent and environment compiles once, not once for every pairing.
+"""
+
+import struct
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import count
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+
+from bandit_gym.core.fingerprint import fingerprint
+from bandit_gym.core.kernel import intrinsic, kernel
+
+_WORD = ir.IntType(64)
+_SIGNATURE = types.none(types.int64)
+_compiled: dict[object, tuple[Callable[[int], None], int]] = {}
+_compiling = threading.Lock()
+
+
+class Call:
+    """`function(*args)`, compiled. Results come back through the arrays among the arguments.
+
+    Arguments are numbers, C-contiguous arrays, other calls (which arrive as addresses for
+    `invoke`), and tuples of those.
+    """
+
+    def __init__(self, function: Callable[..., None], *args: object, release_gil: bool = False) -> None:
+        words = [0]
+        key = (function, _pack(args, words), release_gil)
+        with _compiling:
+            if key not in _compiled:
+                _compiled[key] = _compile(*key)
+        entry, words[0] = _compiled[key]
+        packed = np.array(words, np.int64)
+        self.address: int = packed.ctypes.data
+        self.run: Callable[[], None] = partial(entry, self.address)
+        vars(self.run)["memory"] = packed, args  # What the address leads to must outlive `run`.
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Call holds memory addresses and cannot be copied: bind the kernel again")
+
+
+def _pack(value: Any, words: list[int]) -> Any:
+    """Append a value's words, and return its layout: all that the machine code depends on."""
+    if isinstance(value, np.ndarray):
+        if not value.flags.c_contiguous:
+            raise TypeError("compiled code takes C-contiguous arrays: use numpy.ascontiguousarray")
+        words += value.ctypes.data, *value.shape
+        return value.dtype, value.ndim
+    if isinstance(value, tuple):
+        return type(value), *[_pack(item, words) for item in value]
+    if isinstance(value, float | np.floating):
+        words += struct.unpack("q", struct.pack("d", value))
+        return float
+    if isinstance(value, Call | int | np.integer | np.bool_):
+        words.append(value.address if isinstance(value, Call) else int(value))
+        return int
+    raise TypeError(f"compiled code takes numbers, arrays and tuples of them, not {value!r}")
+
+
+def _numba_type(layout: Any) -> Any:
+    if not isinstance(layout, tuple):
+        return types.float64 if layout is float else types.int64
+    kind, *rest = layout
+    if isinstance(kind, np.dtype):
+        return types.Array(numba.from_dtype(kind), rest[0], "C")
+    return types.BaseTuple.from_types([_numba_type(item) for item in rest], kind)
+
+
+def _load(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+    """Emit the code that reverses `_pack`."""
+    if isinstance(kind, types.BaseTuple):
+        return context.make_tuple(builder, kind, [_load(context, builder, item, words) for item in kind])
+    if not isinstance(kind, types.Array):
+        return builder.bitcast(next(words), context.get_value_type(kind))
+    element = context.get_data_type(kind.dtype)
+    data = builder.inttoptr(next(words), element.as_pointer())
+    shape = [next(words) for _ in range(kind.ndim)]
+    strides = [_WORD(context.get_abi_sizeof(element))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    array = context.make_array(kind)(context, builder)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+@intrinsic
+def _unpack(typing_context: Any, address: Any, kind: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.inttoptr(args[0], _WORD.as_pointer())
+        words = (builder.load(builder.gep(start, [_WORD(index)])) for index in count(1))
+        return _load(context, builder, signature.return_type, words)
+
+    return kind.instance_type(address, kind), emit
+
+
+@intrinsic
+def invoke(typing_context: Any, address: Any) -> Any:
+    """Run the `Call` at this address, from compiled code. Its exceptions pass through."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convention = context.call_conv
+        pointer = convention.get_function_type(types.none, signature.args).as_pointer()
+        code = builder.load(builder.inttoptr(args[0], pointer.as_pointer()))
+        status, _ = convention.call_function(builder, code, types.none, signature.args, args)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return _SIGNATURE, emit
+
+
+@kernel
+def invoke_each(addresses: Any) -> None:
+    for index in range(len(addresses)):
+        invoke(addresses[index])
+
+
+_FUNCTION: Any = None
+_ARGUMENTS: Any = None
+
+
+def _entry(address: int) -> None:
+    _FUNCTION(*_unpack(address, _ARGUMENTS))
+
+
+def _compile(
+    function: Callable[..., None], layout: Any, release_gil: bool
+) -> tuple[Callable[[int], None], int]:
+    # Each specialisation is a copy of `_entry` under its own name, and so has cache files of its
+    # own. Processes that compile at once cannot then mix up the entries of a shared index.
+    scope = globals() | {"_FUNCTION": function, "_ARGUMENTS": _numba_type(layout)}
+    entry = FunctionType(_entry.__code__, scope)
+    entry.__qualname__ = f"{function.__name__}_{fingerprint(_entry, function, layout, release_gil)}"
+    dispatcher = numba.njit(nogil=release_gil, _nrt=False, no_cfunc_wrapper=True)(entry)
+    with suppress(RuntimeError):  # No folder is writable, so every process compiles afresh.
+        dispatcher.enable_caching()
+    with event.install_listener("numba:compile", _CompileNotice()):
+        dispatcher.compile(_SIGNATURE)
+    result = dispatcher.overloads[_SIGNATURE.args]
+    _dispatchers.append(dispatcher)
+    return result.entry_point, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+_dispatchers: list[object] = []  # They own the machine code.
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _announce_compiling()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@cache
+def _announce_compiling() -> None:
+    print("bandit-gym: compiling on first use; later runs load the cached code.", file=sys.stderr)

@@ -1,0 +1,126 @@
+"""Checks of users' input. Compiled code checks nothing, so every public entry comes here first."""
+
+import difflib
+import math
+import numbers
+import reprlib
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_ARMS = 1_000_000
+MAX_HORIZON = 10**12
+MAX_MAGNITUDE = 1e100  # Squares and sums of such numbers stay finite.
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+_short.maxlist = _short.maxtuple = 12
+
+
+class InputError(ValueError):
+    """An argument, action, reward or file that cannot be used. Nothing has been changed."""
+
+
+def plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def shown(value: object) -> str:
+    """A value as users would type it, cut to a readable length."""
+    return _short.repr(plain(value))
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    is_whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not is_whole or not low <= int(value) <= high:
+        raise InputError(f"{name} is {shown(value)}; give a whole number from {low:,} to {high:,}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= value <= high:  # type: ignore[operator]
+        raise InputError(f"{name} is {shown(value)}; give a number from {low:g} to {high:g}")
+    return float(value)
+
+
+def positive(name: str, value: Any, high: float = MAX_MAGNITUDE) -> float:
+    try:
+        return number(name, value, 1 / MAX_MAGNITUDE, high)
+    except InputError:
+        raise InputError(f"{name} is {shown(value)}; give a positive number up to {high:g}") from None
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {shown(value)}; give true or false")
+    return bool(value)
+
+
+def seed(name: str, value: Any) -> int:
+    return whole(name, value, 0, 2**64 - 1)
+
+
+def array(
+    name: str, values: Any, ndim: int = 1, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE
+) -> NDArray[np.float64]:
+    """A copy of a list (or of equally long lists) of numbers in range, with at least one."""
+    try:
+        given = np.asarray(values)
+    except ValueError:
+        given = np.empty(0)
+    if given.ndim != ndim or given.size == 0 or given.dtype.kind not in "biuf":
+        wanted = "a list of one or more numbers" if ndim == 1 else "equally long lists of numbers"
+        raise InputError(f"{name} is {shown(values)}; give {wanted}")
+    result = np.array(given, np.float64, order="C")
+    for position in np.argwhere(~((result >= low) & (result <= high)))[:1]:
+        number(f"{name}{position.tolist()}", result[tuple(position)], low, high)
+    return result
+
+
+def per_arm(name: str, values: Any, n_arms: int, low: float = -MAX_MAGNITUDE) -> NDArray[np.float64]:
+    """One number for all arms, or a list with one for each."""
+    if not np.iterable(values):
+        return np.full(n_arms, number(name, values, low))
+    result = array(name, values, low=low)
+    if len(result) != n_arms:
+        raise InputError(f"{name} has {len(result)} values for {n_arms} arms; give one value, or one an arm")
+    return result
+
+
+def beta_prior(prior: Any, n_arms: int) -> NDArray[np.float64]:
+    """The rows (α, β) of each arm's prior, from one pair for all or a pair an arm."""
+    one_each = np.iterable(prior) and any(np.iterable(item) for item in prior)
+    pairs = array("prior", prior, 2 if one_each else 1)
+    if pairs.shape not in ((2,), (n_arms, 2)):
+        raise InputError(f"prior is {shown(prior)}; give a pair (α, β), or a pair for each of {n_arms} arms")
+    for value in (pairs.min(), pairs.max()):
+        positive(f"a value of the prior {shown(prior)}", value, 1e15)
+    return np.broadcast_to(pairs, (n_arms, 2)).copy()
+
+
+def choice(name: str, value: Any, known: Iterable[str]) -> str:
+    """One of the known names. Anything else is refused with the nearest of them."""
+    options = list(known)
+    if isinstance(value, str) and value in options:
+        return value
+    by_lower_case = {option.lower(): option for option in options}
+    near = difflib.get_close_matches(str(value).lower(), by_lower_case, n=1)
+    hint = f"did you mean {by_lower_case[near[0]]!r}? Choose" if near else "choose"
+    raise InputError(f"unknown {name} {shown(value)}; {hint} from {', '.join(options)}")
+
+
+def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: str = "the agent") -> float:
+    """A finite reward in range, from any kind of real number."""
+    given = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    if not isinstance(given, numbers.Real) or not abs(given) <= sys.float_info.max:  # type: ignore[operator]
+        raise InputError(f"the reward is {shown(value)}; give a finite number")
+    if not low <= float(given) <= high:
+        raise InputError(
+            f"the reward is {shown(value)}, but {taker} takes rewards from {low:g} to {high:g}; "
+            "rescale them, or use an agent for any rewards, such as GaussianThompson"
+        )
+    return float(given)

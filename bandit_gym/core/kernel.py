@@ -1,0 +1,87 @@
+"""Decorators that let compiled code call plain functions and the methods of named tuples."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+from numba import types
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import intrinsic as numba_intrinsic
+from numba.extending import lower_builtin, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+State = TypeVar("State", bound=tuple[Any, ...])
+
+# Reference counts, calls and division checks would each stop a loop from vectorising.
+OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+DEFAULT_METHODS: dict[str, Callable[..., Any]] = {}
+_KERNELS: set[object] = set()
+
+
+def kernel(function: Function) -> Function:
+    """Make a function callable from compiled code, where it is inlined and cannot allocate."""
+    _KERNELS.add(function)
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+def compiled(state_class: type[State]) -> type[State]:
+    """Make every public method of a `NamedTuple` class a kernel."""
+    for name, method in methods(state_class).items():
+        kernel(method)
+        _register_method(name)
+    return state_class
+
+
+def default_method(function: Function) -> Function:
+    """Use this method for the compiled classes that have none of its name."""
+    DEFAULT_METHODS[function.__name__] = kernel(function)
+    _register_method(function.__name__)
+    return function
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`, with a type."""
+    return cast(Callable[..., Any], numba_intrinsic(definition))
+
+
+def methods(state_class: type) -> dict[str, Callable[..., Any]]:
+    members = inspect.getmembers(state_class, inspect.isfunction)
+    return {name: method for name, method in members if not name.startswith("_")}
+
+
+@cache
+def _register_method(name: str) -> None:
+    """Teach Numba that `state.name(...)` is the kernel of that name on the state's class.
+
+    Its own `overload_method` allows one signature a name, across all named tuples.
+    """
+
+    def resolve(context: Any, state: Any) -> Any:
+        method = getattr(state.instance_class, name, DEFAULT_METHODS.get(name))
+        return context.resolve_value_type(method) if method in _KERNELS else None
+
+    class Method(AbstractTemplate):  # type: ignore[misc]
+        key = (types.BaseNamedTuple, name)
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            found = resolve(self.context, self.this).get_call_type(self.context, (self.this, *args), keywords)
+            return found.as_method()
+
+    @infer_getattr
+    class Attribute(AttributeTemplate):  # type: ignore[misc]
+        key = types.BaseNamedTuple
+
+        def generic_resolve(self, state: Any, attribute: str) -> Any:
+            if attribute == name and name not in state.fields and resolve(self.context, state):
+                return types.BoundFunction(Method, state)
+            return None
+
+    @lower_builtin(Method.key, types.BaseNamedTuple, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        function = resolve(context.typing_context, signature.args[0])
+        found = function.get_call_type(context.typing_context, signature.args, {})
+        implementation = context.get_function(function, found)
+        context.add_linking_libs(getattr(implementation, "libs", ()))
+        return implementation(builder, args)

@@ -1,0 +1,100 @@
+"""State laid out for SIMD: the last axis of each array is the lane, and a lane is one run."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_gym.core.call import Call
+from bandit_gym.core.kernel import State, kernel
+
+Array: TypeAlias = NDArray[Any]
+PerArm: TypeAlias = Annotated[Array, "[arm, lane]"]
+PerRun: TypeAlias = Annotated[Array, "[lane]"]
+Shared: TypeAlias = Annotated[Array, "a table that all runs read, with no lane axis"]
+
+ARM_MASK = 2**24 - 1
+
+
+class Turn(NamedTuple):
+    """What passes between the agents and the environments of a block in one step."""
+
+    arm: PerRun
+    reward: PerRun
+
+
+def new_turn(lanes: int) -> Turn:
+    return Turn(zeros(lanes, dtype=np.int64), zeros(lanes))
+
+
+@kernel
+def chosen_arm(turn: Turn, lane: int) -> int:
+    """The mask proves the index not negative, which spares each use a wraparound check."""
+    arm: int = turn.arm[lane] & ARM_MASK
+    return arm
+
+
+def zeros(*shape: int, dtype: type = np.float64) -> Array:
+    """Zeros that start on a cache line: vector loads across two lines cost double."""
+    size = 1
+    for length in shape:
+        size *= length
+    memory: Array = np.zeros(size + 7, dtype)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
+class Block(Generic[State]):
+    """Copies of a one-lane state, side by side. `restart` sets them all to the original."""
+
+    def __init__(self, original: State, lanes: int) -> None:
+        self._restarts: list[tuple[Array, Array]] = []
+
+        def widen(array: Array) -> Array:
+            wide = zeros(*array.shape[:-1], lanes, dtype=array.dtype.type)
+            self._restarts.append((wide.reshape(-1, lanes).view(np.int64), array.ravel().view(np.int64)))
+            return wide
+
+        self.state = map_lanes(widen, original)
+        self.restart = [Call(_broadcast, *pair) for pair in self._restarts]
+
+
+def map_lanes(change: Callable[[Array], Array], state: State) -> State:
+    """Apply `change` to every array of a state that has a lane axis."""
+    shared = _shared_fields(type(state))
+    items = [
+        map_lanes(change, item)
+        if isinstance(item, tuple)
+        else change(item)
+        if isinstance(item, np.ndarray) and position not in shared
+        else item
+        for position, item in enumerate(state)
+    ]
+    return tuple.__new__(type(state), items)
+
+
+def lane_arrays(state: tuple[Any, ...]) -> list[Array]:
+    arrays: list[Array] = []
+
+    def collect(array: Array) -> Array:
+        arrays.append(array)
+        return array
+
+    map_lanes(collect, state)
+    return arrays
+
+
+@cache
+def _shared_fields(state_class: type) -> set[int]:
+    hints = get_type_hints(state_class, include_extras=True).values()
+    return {position for position, hint in enumerate(hints) if hint == Shared}
+
+
+@kernel
+def _broadcast(wide: Array, original: Array) -> None:
+    for row in range(len(original)):
+        value = original[row]
+        for lane in range(wide.shape[1]):
+            wide[row, lane] = value

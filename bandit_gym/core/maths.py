@@ -1,0 +1,87 @@
+"""Elementary functions that vectorise. Calls into the C library would keep a loop scalar.
+
+They use only exactly rounded operations, so every processor and lane count gives the same bits.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from bandit_gym.core.kernel import intrinsic, kernel
+
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # k × the first is exact
+_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in the low bits.
+
+# Taylor coefficients, highest power first.
+_ATANH = tuple(2 / (2 * k + 1) for k in reversed(range(10)))
+_EXP = tuple(1 / math.factorial(k) for k in reversed(range(14)))
+_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
+
+
+@intrinsic
+def float_from_bits(typing_context: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(types.float64))
+
+    return types.float64(types.int64), emit
+
+
+@intrinsic
+def bits_of_float(typing_context: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(types.int64))
+
+    return types.int64(types.float64), emit
+
+
+@intrinsic
+def _polynomial(typing_context: Any, x: Any, coefficients: Any) -> Any:
+    """Horner's rule, unrolled, in fused multiply-adds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = builder.extract_value(args[1], 0)
+        for index in range(1, len(coefficients)):
+            total = builder.fma(total, args[0], builder.extract_value(args[1], index))
+        return total
+
+    return types.float64(types.float64, coefficients), emit
+
+
+@kernel
+def log_of_normal(x: float) -> float:
+    """ln x, where x is known to be finite and at least 2⁻¹⁰²²."""
+    bits = bits_of_float(x)
+    exponent = (bits - _SQRT_HALF_BITS) >> 52
+    mantissa = float_from_bits(bits - (exponent << 52))
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    result: float = np.int32(exponent) * math.log(2.0) + ratio * _polynomial(ratio * ratio, _ATANH)
+    return result
+
+
+@kernel
+def log(x: float) -> float:
+    """ln x, to a few units in the last place."""
+    tiny = x < 2.0**-1022
+    result = log_of_normal(x * 2.0**54 if tiny else x) - (54 * math.log(2.0) if tiny else 0.0)
+    special = -math.inf if x == 0.0 else x if x > 0.0 else math.nan
+    return result if (x > 0.0) & (x < math.inf) else special
+
+
+@kernel
+def exp(x: float) -> float:
+    """eˣ, to a few units in the last place; 0 below e⁻⁷⁰⁸ and infinite above e⁷⁰⁹."""
+    shifted = x * (1 / math.log(2.0)) + _ROUNDER
+    exponent = shifted - _ROUNDER
+    rest = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
+    result: float = _polynomial(rest, _EXP) * float_from_bits((bits_of_float(shifted) + 1023) << 52)
+    return 0.0 if x < -708.0 else math.inf if x > 709.0 else result
+
+
+@kernel
+def sine(x: float) -> float:
+    """sin x for |x| ≤ π/2, to 10⁻¹¹."""
+    result: float = x * _polynomial(x * x, _SIN)
+    return result
