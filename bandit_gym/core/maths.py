@@ -85,3 +85,13 @@ def sine(x: float) -> float:
     """sin x for |x| ≤ π/2, to 10⁻¹¹."""
     result: float = x * _polynomial(x * x, _SIN)
     return result
+
+
+@intrinsic
+def add_in_any_order(typing_context: Any, total: Any, term: Any) -> Any:
+    """`total + term`, in a sum that the compiler may regroup and so vectorise."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), emit

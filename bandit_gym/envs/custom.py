@@ -1,0 +1,148 @@
+"""A bandit whose arms are SciPy distributions or observed rewards, tabulated for compiled code."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.kernel import compiled
+from bandit_gym.core.lanes import Array, Shared
+from bandit_gym.core.maths import log
+from bandit_gym.core.random import Rng
+from bandit_gym.envs.base import BanditEnv
+from bandit_gym.envs.changing import last_at_most
+from bandit_gym.envs.stationary import GivenMeans
+
+# Quantiles are evenly spaced in log-odds, which is dense in the tails, where they move fastest.
+_TAIL = 1e-12
+_LOG_ODDS = -math.log(_TAIL)
+_INTERVALS = 8192
+MAX_OUTCOMES = 1_000_000
+
+_DEFAULT_ARMS = (
+    {"distribution": "norm", "loc": 0.8, "scale": 0.5},
+    {"distribution": "expon"},
+    {"distribution": "poisson", "mu": 1.2},
+)
+
+
+@compiled
+class TabulatedNoise(NamedTuple):
+    """Inverts each arm's distribution function. An arm's entries run from its start to the next."""
+
+    starts: Shared
+    continuous: Shared
+    values: Shared
+    chance_below: Shared
+
+    def reward(self, arm: int, mean: float, rng: Rng) -> float:
+        start, u = self.starts[arm], rng.uniform()
+        if not self.continuous[arm]:
+            return float(self.values[last_at_most(self.chance_below, start, self.starts[arm + 1], u)])
+        position = (log(u / (1.0 - u)) / _LOG_ODDS + 1.0) * (_INTERVALS / 2)
+        position = min(max(position, 0.0), _INTERVALS - 0.5)
+        low, high = self.values[start + int(position)], self.values[start + int(position) + 1]
+        return float(min(low + (position - int(position)) * (high - low), high))
+
+
+class _Arm(NamedTuple):
+    mean: float
+    support: tuple[float, float]
+    continuous: bool
+    values: Array
+    chance_below: Array
+
+
+class CustomBandit(BanditEnv):
+    """`MAB-Custom-v0`: each arm has a distribution of its own.
+
+    `BanditEnv` describes the spaces, the info and the ending.
+
+    Args:
+        arms: for each arm, a SciPy distribution, such as `scipy.stats.expon(scale=2)`; or the
+            same as a table, `{"distribution": "expon", "scale": 2}`; or observed rewards, which
+            are drawn with replacement.
+    """
+
+    def __init__(
+        self,
+        arms: Iterable[Any] = _DEFAULT_ARMS,
+        *,
+        horizon: int = 1000,
+        problem_seed: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        listed = list(arms) if np.iterable(arms) and not isinstance(arms, str | Mapping) else []
+        if not listed:
+            raise InputError(f"arms is {shown(arms)}; give a list of distributions or of lists of rewards")
+        tables = [_tabulate(f"arms[{position}]", arm) for position, arm in enumerate(listed)]
+        noise = TabulatedNoise(
+            starts=np.cumsum([0, *(len(table.values) for table in tables)]),
+            continuous=np.array([table.continuous for table in tables], np.int64),
+            values=np.concatenate([table.values for table in tables]),
+            chance_below=np.concatenate([table.chance_below for table in tables]),
+        )
+        lows, highs = zip(*(table.support for table in tables), strict=True)
+        self.reward_bounds = (float(min(lows)), float(max(highs)))
+        self.binary_rewards = bool(np.isin(noise.values, (0, 1)).all())
+        super().__init__(
+            GivenMeans(np.array([table.mean for table in tables])),
+            noise,
+            len(tables),
+            random_means=False,
+            horizon=horizon,
+            problem_seed=problem_seed,
+            render_mode=render_mode,
+        )
+
+
+def _tabulate(name: str, arm: Any) -> _Arm:
+    if isinstance(arm, Mapping):
+        arm = _named_distribution(name, arm)
+    if not hasattr(arm, "cdf"):
+        rewards = checks.array(name, arm)
+        values, counts = np.unique(rewards, return_counts=True)
+        below = (np.cumsum(counts) - counts) / len(rewards)
+        return _Arm(float(rewards.mean()), (values[0], values[-1]), False, values, below)
+    try:
+        mean = float(arm.mean())
+    except TypeError:
+        mean = math.nan
+    if not math.isfinite(mean):
+        raise InputError(f"{name} has the mean {mean}; give valid parameters, with one finite mean")
+    # SciPy has two generations of distributions, with different names for the quantiles.
+    lower, upper = (arm.ppf, arm.isf) if hasattr(arm, "ppf") else (arm.icdf, arm.iccdf)
+    if hasattr(arm, "pmf") and arm.pmf(lower(0.5)) > 0:
+        values = _outcomes(name, arm, float(lower(_TAIL)))
+        return _Arm(mean, arm.support(), False, values, np.append(0.0, arm.cdf(values[:-1])))
+    tails = 1 / (1 + np.exp(np.linspace(_LOG_ODDS, 0, _INTERVALS // 2 + 1)))
+    values = checks.array(f"the quantiles of {name}", np.append(lower(tails), upper(tails[-2::-1])))
+    return _Arm(mean, arm.support(), True, values, np.zeros_like(values))
+
+
+def _outcomes(name: str, arm: Any, lowest: float) -> Array:
+    if (listed := getattr(getattr(arm, "dist", arm), "xk", None)) is not None:
+        return np.asarray(listed + (arm.support()[0] - listed[0]), np.float64)
+    for count in np.geomspace(1, MAX_OUTCOMES, 25).astype(int):
+        if arm.cdf(lowest + count - 1) > 1 - _TAIL:
+            return np.asarray(lowest + np.arange(count))
+    raise InputError(f"{name} has over {MAX_OUTCOMES:,} outcomes; give a sample of it, from rvs()")
+
+
+def _named_distribution(name: str, table: Mapping[str, Any]) -> Any:
+    from scipy import stats
+
+    families = {
+        family: value
+        for family, value in vars(stats).items()
+        if isinstance(value, stats.rv_continuous | stats.rv_discrete)
+    }
+    parameters = dict(table)
+    family = checks.choice(f"distribution in {name}", parameters.pop("distribution", None), families)
+    try:
+        return families[family](**{key: checks.number(key, value) for key, value in parameters.items()})
+    except TypeError as error:
+        raise InputError(f"{name} does not fit scipy.stats.{family}: {error}") from None

@@ -1,0 +1,133 @@
+"""Many episodes of a bandit side by side, stepped by the same compiled code as one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.lanes import Array
+from bandit_gym.envs import rendering
+from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
+from bandit_gym.envs.engine import Simulation
+
+MAX_CELLS = 10**8
+
+
+class BanditVectorEnv(VectorEnv[Any, Any, Any]):
+    """What `gym.make_vec` returns. It gives the same episodes as a `SyncVectorEnv` of `env`.
+
+    All episodes have the same length, so they end and restart together.
+
+    Args:
+        autoreset_mode: an `AutoresetMode` or its value: "NextStep", "SameStep" or "Disabled".
+    """
+
+    def __init__(
+        self, env: BanditEnv, num_envs: int, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+    ) -> None:
+        self.num_envs = checks.whole("num_envs", num_envs, 1, MAX_CELLS // env.n_arms)
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        self.autoreset_mode = AutoresetMode(
+            checks.choice("autoreset_mode", mode, (known.value for known in AutoresetMode))
+        )
+        self.metadata = env.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode, self.n_arms, self.horizon = env.render_mode, env.n_arms, env.horizon
+        self.single_action_space = env.action_space
+        self.single_observation_space = env.observation_space
+        self.action_space = batch_space(env.action_space, self.num_envs)
+        self.observation_space = batch_space(env.observation_space, self.num_envs)
+        self._simulation = Simulation(env.problem, self.num_envs)
+        self._started = False
+        self._steps_left = 0
+
+    @classmethod
+    def of(
+        cls,
+        make_env: Callable[..., BanditEnv],
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> Self:
+        return cls(make_env(**arguments), num_envs, autoreset_mode)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """Start new episodes: from `seed`, `seed` + 1 and so on, or from a list with a seed for each."""
+        if not np.all((options or {}).get("reset_mask", True)):
+            raise InputError("reset_mask leaves some episodes out, but they run in step; reset them all")
+        seeds = self._simulation.world.seed.copy()
+        if not self._started:
+            seeds = self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)
+        if np.iterable(seed):
+            if len(listed := list(seed)) != self.num_envs:
+                raise InputError(f"seed has {len(listed)} values; give one, or {self.num_envs}")
+            for lane, given in enumerate(listed):
+                if given is not None:
+                    seeds[lane] = checks.seed("seed", given)
+        elif seed is not None:
+            first = checks.seed("seed", seed)
+            super().reset(seed=first)
+            seeds = np.arange(self.num_envs, dtype=np.uint64) + np.uint64(first)
+        self._simulation.world.seed[:] = seeds
+        self._begin()
+        return np.zeros(self.num_envs, np.int64), {}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        count = self.num_envs
+        observations, terminated = np.zeros(count, np.int64), np.zeros(count, bool)
+        if not self._steps_left:
+            if not self._started or self.autoreset_mode is AutoresetMode.DISABLED:
+                raise reset_needed(self._started, self.horizon)
+            self._begin()
+            info = {"regret": np.zeros(count), "_regret": terminated.copy()}
+            return observations, np.zeros(count), terminated, terminated.copy(), info
+        turn = self._simulation.turn
+        turn.arm[:] = self._checked(actions)
+        self._simulation.advance.run()
+        self._steps_left -= 1
+        truncated = terminated.copy() if self._steps_left else ~terminated
+        infos: dict[str, Any] = {"regret": self._simulation.world.gap.copy(), "_regret": ~terminated}
+        if not self._steps_left and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            infos |= {
+                "final_obs": observations.copy(),
+                "_final_obs": ~terminated,
+                "final_info": {key: value.copy() for key, value in infos.items()},
+                "_final_info": ~terminated,
+            }
+            self._begin()
+        return observations, turn.reward.copy(), terminated, truncated, infos
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            return None
+        episodes = zip(self.means, self._simulation.world.pulls.T, strict=True)
+        return tuple(rendering.render(self.render_mode, *episode) for episode in episodes)
+
+    @property
+    def means(self) -> Array:
+        """Each episode's means at the next step, a row an episode."""
+        if not self._started:
+            raise reset_needed(False, self.horizon)
+        return self._simulation.world.means.T.copy()
+
+    @property
+    def optimal_mean(self) -> Array:
+        return np.asarray(self.means.max(axis=1))
+
+    def _begin(self) -> None:
+        self._simulation.begin.run()
+        self._started, self._steps_left = True, self.horizon
+
+    def _checked(self, actions: Any) -> Array:
+        arms = np.asarray(actions)
+        if arms.shape != (self.num_envs,) or arms.dtype.kind not in "iu":
+            raise InputError(f"the actions are {shown(actions)}; give {self.num_envs} integers")
+        # A negative number is a huge unsigned one, so a single pass finds both faults.
+        unsigned = arms.astype(np.int64, copy=False).view(np.uint64)
+        checked_action(arms[unsigned.argmax()], self.n_arms)
+        return arms

@@ -1,0 +1,119 @@
+"""Plays built-in agents on built-in problems without returning to Python, on lanes and threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+import numpy as np
+
+from bandit_gym.agents import Agent, engine
+from bandit_gym.core.call import Call, invoke_each
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.lanes import Array, Block, lane_arrays
+from bandit_gym.envs.engine import Simulation
+from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.seeds import run_seeds
+from bandit_gym.evaluation.tally import Batch, Tally
+
+_MOST_LANES = 128
+_VECTOR_LANES = 32  # What one pass of an unrolled vector loop covers.
+_BLOCK_BYTES = 2**25
+_WORTHWHILE_SCORES = 2**25
+_POLL_SECONDS = 0.1
+
+
+class _Signals(NamedTuple):
+    """How a running batch and the main thread talk to each other."""
+
+    stop: Array
+    steps_done: Array
+
+
+def play(
+    agents: Mapping[str, Agent], plan: Plan, workers: int, report: Callable[[int], object]
+) -> Iterator[tuple[str, Batch]]:
+    """Yield each agent's batches in order, and `report` the steps played along the way."""
+    stop = np.zeros(1, np.int64)
+    pending: deque[tuple[str, Future[Batch], _Signals]] = deque()
+    reported = finished = 0
+
+    def next_batch() -> tuple[str, Batch]:
+        nonlocal reported, finished
+        while True:
+            ready = wait([pending[0][1]], _POLL_SECONDS).done
+            done = finished + sum(int(signals.steps_done[0]) for _, _, signals in pending)
+            report(done - reported)
+            reported = done
+            if ready:
+                name, future, signals = pending.popleft()
+                finished += int(signals.steps_done[0])
+                return name, future.result()
+
+    # The main thread only waits, and so is free to take a Ctrl-C.
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for name, agent in agents.items():
+            lanes = _lane_count(agent, plan.runs)
+            worthwhile = _WORTHWHILE_SCORES // (plan.arena.horizon * (agent.n_arms + 16))
+            for runs in plan.batches(worthwhile, lanes):
+                signals = _Signals(stop, np.zeros(16, np.int64))  # A cache line to itself.
+                pending.append((name, pool.submit(_play_batch, agent, plan, runs, lanes, signals), signals))
+                if len(pending) > 3 * workers:
+                    yield next_batch()
+        while pending:
+            yield next_batch()
+    finally:
+        stop[0] = 1
+        pool.shutdown(cancel_futures=True)
+
+
+def _lane_count(agent: Agent, runs: int) -> int:
+    """As many lanes as fit, evened out so that the last block is not mostly idle."""
+    lane_bytes = sum(array.nbytes for array in lane_arrays(agent.state)) + 16 * agent.n_arms
+    most = max(1, min(_MOST_LANES, _BLOCK_BYTES // lane_bytes))
+    lanes = -(-runs // -(-runs // most))
+    multiple = _VECTOR_LANES if lanes > _VECTOR_LANES else 8 if lanes > 4 else 1
+    return min(most, -(-lanes // multiple) * multiple)
+
+
+def _play_batch(agent: Agent, plan: Plan, runs: range, lanes: int, signals: _Signals) -> Batch:
+    assert plan.arena.bandit is not None
+    simulation = Simulation(plan.arena.bandit.problem, lanes)
+    world, turn = simulation.world, simulation.turn
+    block, streams = Block(agent.state, lanes), engine.new_streams(lanes)
+    choose, learn = engine.bind(block.state, agent.n_arms, streams, turn)
+    tally = Tally(len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means)
+    stages = (
+        [*block.restart, Call(engine.seed_streams, streams, world.seed), simulation.begin],
+        [choose, simulation.advance, learn, tally.record],
+        [tally.finish],
+    )
+    addresses = [np.array([call.address for call in calls]) for calls in stages]
+    seeds = run_seeds(plan.seed, runs)
+    Call(_play_blocks, seeds, world.seed, plan.arena.horizon, *addresses, signals, release_gil=True).run()
+    return tally.batch(plan.arena.by_rank)
+
+
+@kernel
+def _play_blocks(
+    seeds: Array,
+    lane_seeds: Array,
+    horizon: int,
+    opening: Array,
+    each_step: Array,
+    closing: Array,
+    signals: _Signals,
+) -> None:
+    lanes = len(lane_seeds)
+    for first in range(0, len(seeds), lanes):
+        in_use = min(lanes, len(seeds) - first)
+        for lane in range(lanes):
+            lane_seeds[lane] = seeds[first + min(lane, in_use - 1)]  # Spare lanes repeat the last run.
+        invoke_each(opening)
+        for _ in range(horizon):
+            if signals.stop[0]:
+                return
+            invoke_each(each_step)
+            signals.steps_done[0] += in_use
+        invoke_each(closing)

@@ -1,0 +1,69 @@
+"""Checks, before any long work, that each agent suits the environment."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from bandit_gym.agents import Actor, Agent
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.evaluation.arena import Arena, is_built_in
+
+Entrant: TypeAlias = Agent | Callable[[int], Actor]
+
+
+def check_entrants(agents: Mapping[str, Entrant], arena: Arena) -> None:
+    if not isinstance(agents, Mapping) or not agents:
+        raise InputError(f'agents is {shown(agents)}; give names and agents, such as {{"ucb": UCB1(10)}}')
+    for name, entrant in agents.items():
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise InputError(f"an agent's name is {shown(name)}; give one line of text")
+        try:
+            agent = entrant if isinstance(entrant, Agent) else _sample(entrant)
+            if isinstance(agent, Agent):
+                check_fit(agent, arena)
+        except InputError as error:
+            raise InputError(f"agent {name!r}: {error}") from None
+
+
+def runs_compiled(entrant: Entrant, arena: Arena) -> bool:
+    return arena.bare and isinstance(entrant, Agent) and is_built_in(entrant, "act", "update")
+
+
+def check_fit(agent: Agent, arena: Arena) -> None:
+    kind, count = type(agent).__name__, arena.n_actions
+    if agent.n_arms != count:
+        raise InputError(f"it has {agent.n_arms} arms, but {arena.name} has {count}; use {kind}({count})")
+    if set(agent.arms) == set(range(count)) and agent.arms != tuple(range(count)):
+        raise InputError(f"its labels {shown(agent.arms)} could be positions or actions; put them in order")
+    if getattr(agent, "steps_left", arena.horizon) < arena.horizon:
+        raise InputError(
+            f"it plans for {agent.steps_left:,} more steps, but an episode has {arena.horizon:,}; "  # type: ignore[attr-defined]
+            "give it the environment's horizon"
+        )
+    # A wrapper may change the rewards. Then `update` checks each one.
+    if arena.bandit is None or not arena.bare or not is_built_in(agent, "update"):
+        return
+    (low, high), (lowest, highest) = agent.reward_bounds, arena.bandit.reward_bounds
+    if getattr(agent, "binary_rewards", False) and not arena.bandit.binary_rewards:
+        takes = "only rewards of 0 or 1"
+    elif max(lowest, Agent.reward_bounds[0]) < low or min(highest, Agent.reward_bounds[1]) > high:
+        takes = f"rewards from {low:g} to {high:g}"
+    else:
+        return
+    raise InputError(
+        f"{kind} takes {takes}, but {arena.name} pays from {lowest:g} to {highest:g}; "
+        "use an agent for any rewards, such as GaussianThompson"
+    )
+
+
+def _sample(factory: Any) -> Actor:
+    remedy = "give a function that makes a new agent, such as lambda seed: MyAgent(seed)"
+    if isinstance(factory, type) and issubclass(factory, Agent):
+        raise InputError(f"it is a class; give an instance, such as {factory.__name__}(10)")
+    if not callable(factory) or (hasattr(factory, "act") and not isinstance(factory, type)):
+        raise InputError(f"copies of {shown(factory)} would all share one random stream; {remedy}")
+    agent: Actor = factory(0)
+    if not all(callable(getattr(agent, method, None)) for method in ("act", "update")):
+        raise InputError(f"{shown(agent)} needs the methods act(context) and update(arm, reward, context)")
+    if factory(1) is agent:
+        raise InputError(f"every run would get the same object, and what the last one learned; {remedy}")
+    return agent

@@ -1,0 +1,121 @@
+"""Plays any agent on any environment through `reset`, `step`, `act` and `update`."""
+
+import copy
+import math
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from bandit_gym.agents import Actor, Agent
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError
+from bandit_gym.core.lanes import new_turn
+from bandit_gym.envs.base import checked_action
+from bandit_gym.evaluation.arena import Arena, fresh_copy
+from bandit_gym.evaluation.entrants import Entrant
+from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.seeds import run_seeds, second_seed
+from bandit_gym.evaluation.tally import Batch, Tally
+
+_WORTHWHILE_STEPS = 20_000
+_WORTHWHILE_SECONDS = 5.0  # Starting worker processes takes about a second.
+_STEPS_A_REPORT = 256
+
+
+def play(entrant: Entrant, plan: Plan, workers: int, report: Callable[[int], object]) -> Iterator[Batch]:
+    """Yield the batches in order. Once the rest promises to be long, it goes to other processes."""
+    batches = plan.batches(_WORTHWHILE_STEPS // plan.arena.horizon)
+    pace = [math.inf]
+    for position, runs in enumerate(batches):
+        rest = batches[position:]
+        # The first batch may have been slowed by compiling, so it takes two to judge.
+        is_long = position == 2 and len(rest) > 1 and min(pace) * len(rest) > _WORTHWHILE_SECONDS
+        if workers > 1 and is_long and _can_travel(entrant, plan):
+            yield from _play_in_processes(entrant, plan, rest, workers, report)
+            return
+        start = time.perf_counter()
+        yield _play_batch(entrant, plan, runs, report)
+        pace.append(time.perf_counter() - start)
+
+
+def _can_travel(*values: object) -> bool:
+    try:
+        cloudpickle.dumps(values)
+    except (pickle.PicklingError, TypeError):
+        return False
+    return True
+
+
+def _play_in_processes(
+    entrant: Entrant, plan: Plan, batches: list[range], workers: int, report: Callable[[int], object]
+) -> Iterator[Batch]:
+    from joblib import Parallel, delayed
+
+    jobs = (delayed(_play_batch)(entrant, plan, runs, lambda steps: None) for runs in batches)
+    for batch in Parallel(min(workers, len(batches)), return_as="generator", max_nbytes=None)(jobs):
+        report(len(batch.final_regret) * plan.arena.horizon)
+        yield batch
+
+
+def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Callable[[int], object]) -> Batch:
+    arena, turn, gap = plan.arena, new_turn(1), np.zeros(1)
+    n_arms = arena.n_actions if arena.bandit is None else arena.bandit.n_arms
+    pulls, means = np.zeros((n_arms, 1), np.int64), np.zeros((n_arms, 1))
+    tally = Tally(len(runs), plan.steps, plan.trace, turn, gap, pulls, means)
+    cells: Any = turn.arm.data, turn.reward.data, gap.data
+    (arm_cell, reward_cell, gap_cell), record = cells, tally.record.run
+    rewards_changed = False
+    for seed in run_seeds(plan.seed, runs).tolist():
+        env, agent = fresh_copy(arena.env), _new_agent(entrant, arena, seed)
+        bandit: Any = None if arena.bandit is None else env.unwrapped
+        counts = [0] * arena.n_actions
+        for step, (arm, reward, regret) in enumerate(_episode(env, agent, arena, seed), 1):
+            arm_cell[0], reward_cell[0], gap_cell[0] = arm, reward, regret
+            record()
+            counts[arm] += 1
+            if not arena.bare and bandit is not None and reward != bandit.last_reward:
+                rewards_changed = True
+            if step % _STEPS_A_REPORT == 0:
+                report(_STEPS_A_REPORT)
+        report(arena.horizon % _STEPS_A_REPORT)
+        pulls[:, 0], means[:, 0] = (counts, 0) if bandit is None else (bandit.pulls, bandit.means)
+        tally.finish.run()
+    return tally.batch(arena.by_rank, rewards_changed)
+
+
+def _new_agent(entrant: Entrant, arena: Arena, seed: int) -> Actor:
+    if not isinstance(entrant, Agent):
+        return entrant(second_seed(seed) if arena.bandit is None else seed)
+    agent = copy.deepcopy(entrant)
+    agent.reseed(seed)
+    return agent
+
+
+def _episode(env: Any, agent: Actor, arena: Arena, seed: int) -> Iterator[tuple[int, float, float]]:
+    """Yield each step's arm, reward and regret."""
+    n_actions, first_action, optimum = arena.n_actions, int(env.action_space.start), arena.optimal_mean
+    positions = {label: arm for arm, label in enumerate(agent.arms)} if isinstance(agent, Agent) else None
+    observation, _ = env.reset(seed=seed)
+    for step in range(1, arena.horizon + 1):
+        choice = agent.act(observation)
+        arm = choice if positions is None else positions.get(choice, choice)
+        if type(arm) is not int or not 0 <= arm < n_actions:
+            arm = checked_action(arm, n_actions)
+        best = checks.number("optimal_mean(env)", optimum(env)) if callable(optimum) else optimum
+        following, reward, terminated, truncated, info = env.step(first_action + arm)
+        if type(reward) is not float or not math.isfinite(reward):
+            reward = checks.reward(reward)
+        if bool(terminated or truncated) != (step == arena.horizon):
+            raise InputError(
+                f"an episode of {arena.name} {'ended at' if terminated or truncated else 'went past'} step "
+                f"{step:,}, but the first had {arena.horizon:,}; use a TimeLimit that every episode reaches"
+            )
+        if best is None and "regret" not in info:
+            raise InputError(f"a wrapper of {arena.name} dropped info['regret']; have it pass the info on")
+        agent.update(choice, reward, observation)
+        observation = following
+        yield arm, reward, info["regret"] if best is None else best - reward

@@ -1,0 +1,28 @@
+"""The settings of an evaluation, and how its runs divide into batches."""
+
+from dataclasses import dataclass
+
+from bandit_gym.core.lanes import Array
+from bandit_gym.evaluation.arena import Arena
+
+_MOST_BATCHES = 256
+_MOST_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Plan:
+    arena: Arena
+    runs: int
+    seed: int
+    steps: Array
+    trace: bool
+
+    def batches(self, worthwhile_runs: int, lanes: int = 1) -> list[range]:
+        """Whole blocks of lanes, enough to repay a batch's set-up, within a bound on its memory.
+
+        The number of workers plays no part, so sums are always taken in the same order.
+        """
+        size = max(worthwhile_runs, self.runs // _MOST_BATCHES)
+        size = min(size, _MOST_CELLS // self.arena.n_actions)
+        size = max(1, -(-size // lanes)) * lanes
+        return [range(first, min(first + size, self.runs)) for first in range(0, self.runs, size)]

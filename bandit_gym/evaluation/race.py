@@ -1,0 +1,141 @@
+"""`evaluate`: sends each agent down the compiled loop or the Gymnasium loop, and pools its batches."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+from tqdm import tqdm
+
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError
+from bandit_gym.evaluation import compiled_loop, gymnasium_loop
+from bandit_gym.evaluation.arena import Env, OptimalMean, survey
+from bandit_gym.evaluation.bounds import bounds_of
+from bandit_gym.evaluation.entrants import Entrant, check_entrants, runs_compiled
+from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.records import AgentResult
+from bandit_gym.evaluation.results import Results
+from bandit_gym.evaluation.tally import Batch, recorded_steps
+
+MAX_RUNS = 10**8
+MAX_TRACED_STEPS = 2 * 10**8
+MAX_WORKERS = 1024
+
+
+def evaluate(
+    env: Env | str,
+    agents: Mapping[str, Entrant],
+    *,
+    runs: int,
+    seed: int = 0,
+    workers: int | None = None,
+    device: str = "cpu",
+    trace: bool = False,
+    optimal_mean: OptimalMean | None = None,
+    progress: bool = True,
+) -> Results:
+    """Play each agent for `runs` episodes. Run r poses the same problem and noise to every agent.
+
+    Args:
+        env: an environment or its id. It is left untouched.
+        agents: by name, a built-in agent, which each run copies as it stands, or a function from
+            a seed to any object with `act` and `update`.
+        seed: with r, all that the outcome of run r depends on.
+        workers: how many cores to use; all by default.
+        device: "cpu".
+        trace: whether to keep every action and reward.
+        optimal_mean: for another package's environment, its best expected reward, or a function
+            of the environment that gives it before each step.
+        progress: whether work that lasts over two seconds shows a bar on standard error.
+
+    >>> from bandit_gym.agents import Random, UCB1
+    >>> results = evaluate("MAB-Gaussian-v0", {"random": Random(10), "ucb": UCB1(10)}, runs=100)
+    >>> results.ranking
+    ['ucb', 'random']
+    """
+    runs, seed = checks.whole("runs", runs, 1, MAX_RUNS), checks.seed("seed", seed)
+    workers = cpu_count() if workers is None else checks.whole("workers", workers, 1, MAX_WORKERS)
+    checks.choice("device", device, ["cpu"])
+    arena = survey(env, optimal_mean)
+    check_entrants(agents, arena)
+    total = len(agents) * runs * arena.horizon
+    if checks.flag("trace", trace) and total > MAX_TRACED_STEPS:
+        raise InputError(
+            f"a trace of {total:,} steps is over the limit of {MAX_TRACED_STEPS:,}; "
+            "trace fewer runs, or replay one from results.run_seed(r)"
+        )
+    plan = Plan(arena, runs, seed, recorded_steps(arena.horizon), trace)
+    compiled: dict[str, Any] = {name: agent for name, agent in agents.items() if runs_compiled(agent, arena)}
+    pools = {name: _Pool(plan) for name in agents}
+    with tqdm(total=total, unit=" steps", unit_scale=True, delay=2, leave=False, disable=not progress) as bar:
+        # Code that we could not check goes first, so that its faults show at once.
+        for name in [name for name in agents if name not in compiled]:
+            try:
+                for batch in gymnasium_loop.play(agents[name], plan, workers, bar.update):
+                    pools[name].add(batch)
+            except InputError as error:
+                raise InputError(f"agent {name!r}: {error}") from error
+        with closing(compiled_loop.play(compiled, plan, workers, bar.update)) as batches:
+            for name, batch in batches:
+                pools[name].add(batch)
+    notes = []
+    if arena.bandit is None:
+        notes.append("Regret is the given optimal mean less the reward received.")
+    if any(pool.rewards_changed for pool in pools.values()):
+        notes.append("A wrapper changed the rewards. Regret stays in the inner environment's terms.")
+    return Results(
+        {name: pool.result(name in compiled) for name, pool in pools.items()},
+        environment=arena.name,
+        seed=seed,
+        arms_by_rank=arena.by_rank,
+        bounds=bounds_of(arena.bandit),
+        notes=notes,
+    )
+
+
+class _Pool:
+    """One agent's batches, added up as they arrive."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._runs = plan, 0
+        traced = (plan.runs if plan.trace else 0, plan.arena.horizon)
+        self._per_run = {
+            "final_regret": np.empty(plan.runs),
+            "total_reward": np.empty(plan.runs),
+            "actions": np.empty(traced, np.int32),
+            "rewards": np.empty(traced),
+        }
+        self._sums: dict[str, Any] = {}
+        self.rewards_changed = False
+
+    def add(self, batch: Batch) -> None:
+        runs = slice(self._runs, self._runs + len(batch.final_regret))
+        self._runs = runs.stop
+        for name, values in self._per_run.items():
+            values[runs] = getattr(batch, name)
+        for name in ("regret", "reward", "arm_counts", "optimal_runs", "optimal_steps"):
+            part = getattr(batch, name)
+            self._sums[name] = self._sums[name] + part if name in self._sums else part
+        self.rewards_changed |= batch.rewards_changed
+
+    def result(self, compiled: bool) -> AgentResult:
+        plan, sums, per_run = self._plan, self._sums, self._per_run
+        knows_best, decisions = plan.arena.bandit is not None, plan.runs * plan.arena.horizon
+        return AgentResult(
+            compiled=compiled,
+            steps=plan.steps.copy(),
+            regret=sums["regret"].mean,
+            regret_se=sums["regret"].standard_error,
+            reward=sums["reward"].mean,
+            reward_se=sums["reward"].standard_error,
+            arm_counts=sums["arm_counts"].mean,
+            arm_counts_se=sums["arm_counts"].standard_error,
+            final_regret=per_run["final_regret"],
+            total_reward=per_run["total_reward"],
+            optimal_share=sums["optimal_runs"] / plan.runs if knows_best else None,
+            overall_optimal_share=sums["optimal_steps"] / decisions if knows_best else None,
+            actions=per_run["actions"] if plan.trace else None,
+            rewards=per_run["rewards"] if plan.trace else None,
+        )

@@ -1,0 +1,119 @@
+"""Results on disk: one versioned archive to load, and tables for people and spreadsheets."""
+
+import csv
+import json
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bandit_gym.core.checks import InputError
+from bandit_gym.evaluation.records import AgentResult
+
+FORMAT_VERSION = 1
+ARCHIVE = "results.npz"
+TABLES = ("table.txt", "summary.csv", "curves.csv", "arm_counts.csv")
+
+_CURVES = ("regret", "regret_se", "reward", "reward_se", "optimal_share")
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """A draft folder, whose files move into `folder` only when all of them have been written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
+        yield Path(draft)
+        files = sorted(Path(draft).iterdir())
+        check_folder(folder, [file.name for file in files])
+        for file in files:
+            file.replace(folder / file.name)
+
+
+def check_folder(folder: Path, names: Iterable[str]) -> None:
+    """Earlier results may be replaced, but not files of the same names that are something else."""
+    for path in (folder / name for name in names):
+        if path.is_dir() or (path.exists() and not _holds_results(folder)):
+            raise InputError(f"{path} is in the way, and is not from earlier results; choose another folder")
+
+
+def _holds_results(folder: Path) -> bool:
+    if not zipfile.is_zipfile(folder / ARCHIVE):
+        return False
+    with zipfile.ZipFile(folder / ARCHIVE) as archive:
+        return "bandit_gym.npy" in archive.namelist()
+
+
+def write_archive(folder: Path, agents: Mapping[str, AgentResult], facts: Mapping[str, Any]) -> None:
+    arrays: dict[str, Any] = {
+        f"{position}/{field}": value
+        for position, result in enumerate(agents.values())
+        for field, value in vars(result).items()
+        if value is not None
+    }
+    header = json.dumps({"format": FORMAT_VERSION, "agents": list(agents), "facts": facts})
+    np.savez(folder / ARCHIVE, bandit_gym=header, **arrays)
+
+
+@contextmanager
+def reading_archive(folder: Path) -> Iterator[tuple[dict[str, AgentResult], dict[str, Any]]]:
+    path = folder / ARCHIVE
+    if not path.is_file():
+        raise InputError(f"{folder} has no {ARCHIVE}; give a folder that Results.save or a run wrote")
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            header = json.loads(archive["bandit_gym"].item())
+            if header["format"] > FORMAT_VERSION:
+                raise InputError(f"{path} has the newer format {header['format']}; upgrade bandit-gym")
+            fields: list[dict[str, Any]] = [{} for _ in header["agents"]]
+            for key in set(archive) - {"bandit_gym"}:
+                position, field = key.split("/")
+                value = archive[key]
+                fields[int(position)][field] = value if value.ndim else value.item()
+        agents = {name: AgentResult(**values) for name, values in zip(header["agents"], fields, strict=True)}
+        yield agents, header["facts"]
+    except InputError:
+        raise
+    except (EOFError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or does not hold bandit-gym results") from error
+
+
+def write_tables(
+    folder: Path,
+    agents: Mapping[str, AgentResult],
+    rows: Sequence[Mapping[str, Any]],
+    text: str,
+    arms_by_rank: bool,
+) -> None:
+    table, summary, curves, arm_counts = (folder / name for name in TABLES)
+    table.write_text(text + "\n", encoding="utf-8")
+    with _csv_writer(summary, rows[0]) as writer:
+        writer.writerows({**row, "agent": _inert(row["agent"])}.values() for row in rows)
+    with _csv_writer(curves, ("agent", "step", *_CURVES)) as writer:
+        for name, result in agents.items():
+            columns = [getattr(result, curve) for curve in ("steps", *_CURVES)]
+            cells = [repeat(None) if column is None else column.tolist() for column in columns]
+            writer.writerows(zip(repeat(_inert(name)), *cells))
+    with _csv_writer(arm_counts, ("agent", "rank" if arms_by_rank else "arm", "pulls", "pulls_se")) as writer:
+        for name, result in agents.items():
+            arms = range(arms_by_rank, len(result.arm_counts) + arms_by_rank)
+            counts, errors = result.arm_counts.tolist(), result.arm_counts_se.tolist()
+            writer.writerows(zip(repeat(_inert(name)), arms, counts, errors))
+
+
+@contextmanager
+def _csv_writer(path: Path, header: Iterable[str]) -> Iterator[Any]:
+    # Without the byte-order mark, Excel garbles names such as "ε-greedy".
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        yield writer
+
+
+def _inert(name: str) -> str:
+    """The name, in a form that a spreadsheet will not run as a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

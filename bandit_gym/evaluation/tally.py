@@ -1,0 +1,195 @@
+"""Sums what happens in a batch of runs, in memory that does not grow with runs × horizon."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bandit_gym.core.call import Call
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
+from bandit_gym.core.maths import add_in_any_order
+
+MAX_POINTS = 10_000
+
+# The columns of a row of sums. Sums are of the distance from an origin, the first run's value,
+# so that a variance survives rewards of 10⁹ ± 1.
+_ORIGIN, _SUM, _SQUARES = range(3)
+
+
+def recorded_steps(horizon: int) -> Array:
+    """Every step from 1, or past `MAX_POINTS` a selection that suits linear and logarithmic axes."""
+    if horizon <= MAX_POINTS:
+        return np.arange(1, horizon + 1)
+    even = np.linspace(0, horizon, MAX_POINTS // 2 + 1)[1:]
+    return np.union1d(even.round(), np.geomspace(1, horizon, MAX_POINTS // 2).round()).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The mean and the summed squared deviations of some runs' values."""
+
+    runs: int
+    mean: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> "Moments":
+        mean = rows.mean(axis=0)
+        return cls(len(rows), mean, ((rows - mean) ** 2).sum(axis=0))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Pool two sets of runs (Chan, Golub and LeVeque, 1979)."""
+        runs, shift = self.runs + other.runs, other.mean - self.mean
+        squares = self.squares + other.squares + shift**2 * (self.runs * other.runs / runs)
+        return Moments(runs, self.mean + shift * (other.runs / runs), squares)
+
+    @property
+    def standard_error(self) -> Array:
+        if self.runs == 1:
+            return np.full_like(self.mean, np.nan)
+        return np.asarray(np.sqrt(np.maximum(self.squares, 0) / (self.runs - 1) / self.runs))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What some consecutive runs of one agent came to."""
+
+    regret: Moments
+    reward: Moments
+    arm_counts: Moments
+    optimal_runs: Array
+    optimal_steps: int
+    final_regret: Array
+    total_reward: Array
+    actions: Array
+    rewards: Array
+    rewards_changed: bool
+
+
+class Sums(NamedTuple):
+    """The runs pass through the lanes a block at a time."""
+
+    steps: Array
+    first_run: Array
+    step: Array
+    point: Array
+    regret_so_far: PerRun
+    reward_so_far: PerRun
+    regret: Array
+    reward: Array
+    optimal_runs: Array
+    optimal_steps: Array
+    final_regret: Array
+    total_reward: Array
+    pulls: Array
+    means: Array
+    actions: Array
+    rewards: Array
+
+
+class Tally:
+    """Call `record` after each step and `finish` after each block, then take the `batch`.
+
+    `gap` and `turn` hold the latest step; `pulls` and `means` are `[arm, lane]`.
+    """
+
+    def __init__(
+        self, runs: int, steps: Array, trace: bool, turn: Turn, gap: Array, pulls: Array, means: Array
+    ) -> None:
+        lanes, traced = len(gap), (runs if trace else 0, int(steps[-1]))
+        self.sums = Sums(
+            steps=steps,
+            first_run=np.zeros(1, np.int64),
+            step=np.zeros(1, np.int64),
+            point=np.zeros(1, np.int64),
+            regret_so_far=zeros(lanes),
+            reward_so_far=zeros(lanes),
+            regret=np.zeros((len(steps), 3)),
+            reward=np.zeros((len(steps), 3)),
+            optimal_runs=np.zeros(len(steps), np.int64),
+            optimal_steps=np.zeros(1, np.int64),
+            final_regret=np.zeros(runs),
+            total_reward=np.zeros(runs),
+            pulls=np.zeros((runs, len(pulls))),
+            means=np.zeros((runs, len(pulls))),
+            actions=np.zeros(traced, np.int32),
+            rewards=np.zeros(traced),
+        )
+        self.record = Call(_record, self.sums, turn, gap)
+        self.finish = Call(_finish, self.sums, pulls, means)
+
+    def batch(self, by_rank: bool, rewards_changed: bool = False) -> Batch:
+        sums, pulls = self.sums, self.sums.pulls
+        if by_rank:
+            pulls = np.take_along_axis(pulls, np.argsort(-sums.means, axis=1, kind="stable"), axis=1)
+        return Batch(
+            regret=self._moments(sums.regret),
+            reward=self._moments(sums.reward),
+            arm_counts=Moments.of(pulls),
+            optimal_runs=sums.optimal_runs,
+            optimal_steps=int(sums.optimal_steps[0]),
+            final_regret=sums.final_regret,
+            total_reward=sums.total_reward,
+            actions=sums.actions,
+            rewards=sums.rewards,
+            rewards_changed=rewards_changed,
+        )
+
+    def _moments(self, rows: Array) -> Moments:
+        runs, (origin, total, squares) = len(self.sums.final_regret), rows.T
+        return Moments(runs, origin + total / runs, squares - total * (total / runs))
+
+
+@kernel
+def _lanes_in_use(sums: Sums) -> int:
+    return min(len(sums.regret_so_far), len(sums.final_regret) - int(sums.first_run[0]))
+
+
+@kernel
+def _record(sums: Sums, turn: Turn, gap: Array) -> None:
+    lanes, first_run, step, point = _lanes_in_use(sums), sums.first_run[0], sums.step[0], sums.point[0]
+    optimal = 0
+    for lane in range(lanes):
+        sums.regret_so_far[lane] += gap[lane]
+        sums.reward_so_far[lane] += turn.reward[lane]
+        optimal += gap[lane] <= 0.0
+    sums.optimal_steps[0] += optimal
+    if len(sums.actions):
+        for lane in range(lanes):
+            sums.actions[first_run + lane, step] = turn.arm[lane]
+            sums.rewards[first_run + lane, step] = turn.reward[lane]
+    sums.step[0] = step + 1
+    if step + 1 == sums.steps[point]:
+        _add(sums.regret, point, sums.regret_so_far, lanes, first_run)
+        _add(sums.reward, point, turn.reward, lanes, first_run)
+        sums.optimal_runs[point] += optimal
+        sums.point[0] = point + 1
+
+
+@kernel
+def _add(rows: Array, point: int, values: Array, lanes: int, first_run: int) -> None:
+    if first_run == 0:
+        rows[point, _ORIGIN] = values[0]
+    origin, total, squares = rows[point, _ORIGIN], 0.0, 0.0
+    for lane in range(lanes):
+        distance = values[lane] - origin
+        total = add_in_any_order(total, distance)
+        squares = add_in_any_order(squares, distance * distance)
+    rows[point, _SUM] += total
+    rows[point, _SQUARES] += squares
+
+
+@kernel
+def _finish(sums: Sums, pulls: Array, means: Array) -> None:
+    lanes = _lanes_in_use(sums)
+    for lane in range(lanes):
+        run = sums.first_run[0] + lane
+        sums.final_regret[run] = sums.regret_so_far[lane]
+        sums.total_reward[run] = sums.reward_so_far[lane]
+        sums.regret_so_far[lane] = sums.reward_so_far[lane] = 0.0
+        for arm in range(len(pulls)):
+            sums.pulls[run, arm] = pulls[arm, lane]
+            sums.means[run, arm] = means[arm, lane]
+    sums.first_run[0] += lanes
+    sums.step[0] = sums.point[0] = 0
