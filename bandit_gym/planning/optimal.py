@@ -1,0 +1,211 @@
+"""Bayes-optimal play on Bernoulli arms, by backward induction over the information states.
+
+States that differ only in the first arm's successes are neighbours, and form a row that
+vectorises. Rows that agree on the second arm's failures and on all later arms form a group, whose
+successors lie at fixed distances. No successor has a lower rank than its state, so each layer
+overwrites the one after it, shifted down by a little more than a row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandit_gym.core import checks
+from bandit_gym.core.call import Call
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.lanes import Array
+from bandit_gym.planning.memory import require_memory
+from bandit_gym.planning.states import (
+    Problem,
+    checked_problem,
+    layer_size,
+    layer_start,
+    problem_from,
+    rank_jump,
+)
+
+_VECTOR = 8  # Rows are rounded up to this length. What spills over is never read as a value.
+_TIE = 1e-13  # Action values this close, relatively, differ only by rounding.
+_INSTEAD = "shorten the horizon, or simulate FiniteHorizonGittins, which is nearly optimal, with evaluate"
+
+
+def optimal_value(n_arms: int, horizon: int, prior: ArrayLike = (1, 1), discount: float = 1) -> float:
+    """The most total reward that any policy can expect (Bellman, 1956).
+
+    Args:
+        prior: the Beta (α, β) from which every arm's mean is drawn, or a pair for each arm.
+        discount: the weight of each step's reward relative to the step before.
+
+    >>> round(optimal_value(2, 10), 8)
+    6.02178571
+    """
+    return float(_first_action_values(checked_problem(n_arms, horizon, prior), discount).max())
+
+
+def action_values(state: ArrayLike, discount: float = 1) -> Array:
+    """The expected reward of pulling each arm and then playing optimally.
+
+    Args:
+        state: [α₁, β₁, …, α_K, β_K, steps left].
+
+    >>> action_values([1, 1, 6, 5, 10]).round(3).tolist()
+    [6.072, 5.996]
+    """
+    return _first_action_values(problem_from(state), discount)
+
+
+def optimal_arms(problem: Problem, discount: float) -> Array:
+    """The whole policy: bit `arm % 8` of `[arm // 8, state number]` is set where an arm is optimal."""
+    discount = checks.number("discount", discount, 0, 1)
+    planes = -(-problem.n_arms // 8)
+    size = planes * problem.decision_states + 8 * problem.last_layer_size
+    require_memory(f"the optimal policy for {problem}", size, _INSTEAD)
+    marks = np.zeros((planes, layer_start(problem.rank_terms(), problem.horizon)), np.uint8)
+    if problem.n_arms > 1:
+        _induct(problem, discount, marks, last_layer=0)
+    return marks if problem.n_arms > 1 else marks + 1
+
+
+def _first_action_values(problem: Problem, discount: float) -> Array:
+    discount = checks.number("discount", discount, 0, 1)
+    means: Array = problem.prior[:, 0] / problem.prior.sum(axis=1)
+    if problem.n_arms == 1:
+        return means * (
+            problem.horizon if discount == 1 else (1 - discount**problem.horizon) / (1 - discount)
+        )
+    require_memory(f"the optimal value of {problem}", 8 * problem.last_layer_size, _INSTEAD)
+    # After one step, the later the position of the single count, the lower the rank.
+    won, lost = _induct(problem, discount, np.zeros((0, 0), np.uint8), last_layer=1)[::-1].reshape(-1, 2).T
+    return np.asarray(_pull(means, won, lost, discount))
+
+
+class _Sweep(NamedTuple):
+    prior: Array
+    discount: float
+    terms: Array
+    mirrored: bool  # The first two arms are interchangeable, so half the states give the rest.
+    marks: Array
+    totals: Array  # The running totals of the present group's counts.
+    jumps: Array  # From a state of that group to its successor, for each count but the first two.
+
+
+def _induct(problem: Problem, discount: float, marks: Array, last_layer: int) -> Array:
+    """The values of `last_layer`. Optimal arms are recorded on the way, unless `marks` is empty."""
+    n_arms, horizon, prior = problem
+    terms = problem.rank_terms()
+    mirrored = marks.size == 0 and np.array_equal(prior[0], prior[1])
+    totals, jumps = np.zeros((2, 2 * n_arms), np.int64)
+    sweep = _Sweep(prior, discount, terms, mirrored, marks, totals, jumps)
+    shift = horizon + 64 * _VECTOR
+    values = np.zeros(layer_size(terms, horizon) + (horizon + 1) * shift)
+    for steps in reversed(range(last_layer, horizon)):
+        Call(_back_up, sweep, steps, values[(steps + 1) * shift :], values[steps * shift :]).run()
+    return values[last_layer * shift :][: layer_size(terms, last_layer)]
+
+
+@kernel
+def _pull(mean: Array | float, won: Array | float, lost: Array | float, discount: float) -> Array | float:
+    return mean + discount * (lost + mean * (won - lost))
+
+
+@kernel
+def _back_up(sweep: _Sweep, steps: int, later: Array, now: Array) -> None:
+    totals = sweep.totals
+    totals[:] = 0
+    totals[-1] = steps
+    group = 0
+    while True:
+        jump = 0
+        for position in range(len(totals) - 1, 1, -1):
+            jump += rank_jump(sweep.terms, position, totals[position])
+            sweep.jumps[position] = jump
+        for pulls in range((totals[3] + 1) // 2 if sweep.mirrored else 0, totals[2] + 1):
+            row = group + sweep.terms[1, pulls]
+            _back_up_row(sweep, pulls, row, later, now)
+            if len(sweep.marks):
+                _mark_row(sweep, pulls, row, later, now)
+        if sweep.mirrored and totals[2] == totals[3] and totals[3] % 2:
+            _mirror(sweep.terms, totals[3] // 2, now[group - sweep.terms[2, totals[2]] :])
+        group += sweep.terms[1, totals[2] + 1]
+        if not _next_group(totals):
+            break
+
+
+@kernel
+def _next_group(totals: Array) -> bool:
+    for position in range(2, len(totals) - 1):
+        if totals[position] < totals[position + 1]:
+            totals[position] += 1
+            return True
+        totals[position] = 0
+    return False
+
+
+class _Arm(NamedTuple):
+    """An arm along one row: its posterior mean, and the ranks that a pull leads to."""
+
+    mean: float
+    mean_slope: float
+    won: np.uint64
+    lost: np.uint64
+
+
+@kernel
+def _first_arm(sweep: _Sweep, pulls: int, row: int) -> _Arm:
+    slope = 1.0 / (sweep.prior[0, 0] + sweep.prior[0, 1] + pulls)
+    lost = row + sweep.jumps[2] + pulls + 1
+    return _Arm(sweep.prior[0, 0] * slope, slope, np.uint64(lost + 1), np.uint64(lost))
+
+
+@kernel
+def _other_arm(sweep: _Sweep, arm: int, first_pulls: int, row: int) -> _Arm:
+    before = first_pulls if arm == 1 else sweep.totals[2 * arm - 1]
+    successes, pulls = sweep.totals[2 * arm] - before, sweep.totals[2 * arm + 1] - before
+    mean = (sweep.prior[arm, 0] + successes) / (sweep.prior[arm, 0] + sweep.prior[arm, 1] + pulls)
+    return _Arm(mean, 0.0, np.uint64(row + sweep.jumps[2 * arm]), np.uint64(row + sweep.jumps[2 * arm + 1]))
+
+
+@kernel
+def _action_value(arm: _Arm, place: np.uint64, later: Array, discount: float) -> float:
+    mean = arm.mean + arm.mean_slope * float(place) if arm.mean_slope else arm.mean
+    return float(_pull(mean, later[arm.won + place], later[arm.lost + place], discount))
+
+
+@kernel
+def _back_up_row(sweep: _Sweep, pulls: int, row: int, later: Array, now: Array) -> None:
+    # Unsigned indices need no wraparound check, which would stop these loops from vectorising.
+    start, length = np.uint64(row), (pulls + _VECTOR) & -_VECTOR
+    first, second = _first_arm(sweep, pulls, row), _other_arm(sweep, 1, pulls, row)
+    for successes in range(length):
+        place = np.uint64(successes)
+        now[start + place] = max(
+            _action_value(first, place, later, sweep.discount),
+            _action_value(second, place, later, sweep.discount),
+        )
+    for arm in range(2, len(sweep.prior)):
+        other = _other_arm(sweep, arm, pulls, row)
+        for successes in range(length):
+            place = np.uint64(successes)
+            now[start + place] = max(now[start + place], _action_value(other, place, later, sweep.discount))
+
+
+@kernel
+def _mark_row(sweep: _Sweep, pulls: int, row: int, later: Array, now: Array) -> None:
+    start, number = np.uint64(row), np.uint64(layer_start(sweep.terms, sweep.totals[-1]) + row)
+    for arm in range(len(sweep.prior)):
+        pulled = _other_arm(sweep, arm, pulls, row) if arm else _first_arm(sweep, pulls, row)
+        plane, bit = sweep.marks[arm // 8], 1 << arm % 8
+        for successes in range(pulls + 1):
+            place = np.uint64(successes)
+            optimal = _action_value(pulled, place, later, sweep.discount) >= now[start + place] * (1 - _TIE)
+            plane[number + place] |= bit if optimal else 0
+
+
+@kernel
+def _mirror(terms: Array, pulls: int, values: Array) -> None:
+    """Where the first arm has `pulls` and the second one more, copy from the swapped state."""
+    for second in range(pulls + 2):
+        for first in range(pulls + 1):
+            swapped = second + terms[1, pulls + 1] + terms[2, pulls + 1 + first]
+            values[first + terms[1, pulls] + terms[2, pulls + second]] = values[swapped]
