@@ -107,6 +107,8 @@ def choice(name: str, value: Any, known: Iterable[str]) -> str:
     options = list(known)
     if isinstance(value, str) and value in options:
         return value
+    if not options:
+        raise InputError(f"unknown {name} {shown(value)}; there are none")
     by_lower_case = {option.lower(): option for option in options}
     near = difflib.get_close_matches(str(value).lower(), by_lower_case, n=1)
     hint = f"did you mean {by_lower_case[near[0]]!r}? Choose" if near else "choose"

@@ -23,21 +23,20 @@ _KERNELS: set[object] = set()
 def kernel(function: Function) -> Function:
     """Make a function callable from compiled code, where it is inlined and cannot allocate."""
     _KERNELS.add(function)
+    vars(function)["registration"] = _Registration(kernel, function)
     return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 def compiled(state_class: type[State]) -> type[State]:
     """Make every public method of a `NamedTuple` class a kernel."""
     for name, method in methods(state_class).items():
-        kernel(method)
-        _register_method(name)
+        _method(method, name)
     return state_class
 
 
 def default_method(function: Function) -> Function:
     """Use this method for the compiled classes that have none of its name."""
-    DEFAULT_METHODS[function.__name__] = kernel(function)
-    _register_method(function.__name__)
+    DEFAULT_METHODS[function.__name__] = _method(function, function.__name__)
     return function
 
 
@@ -49,6 +48,22 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 def methods(state_class: type) -> dict[str, Callable[..., Any]]:
     members = inspect.getmembers(state_class, inspect.isfunction)
     return {name: method for name, method in members if not name.startswith("_")}
+
+
+def _method(function: Function, name: str) -> Function:
+    _register_method(name)
+    vars(kernel(function))["registration"] = _Registration(_method, function, name)
+    return function
+
+
+class _Registration:
+    """Decorates a function again when a script or notebook sends it, by value, to a worker process."""
+
+    def __init__(self, *call: Any) -> None:
+        self._call = call
+
+    def __reduce__(self) -> Any:
+        return self._call[0], self._call[1:]
 
 
 @cache

@@ -45,7 +45,7 @@ class Bounds:
     def curve(self, name: str, steps: ArrayLike) -> Array:
         """A bound by its name, "lai-robbins" or "ucb1" (at α = 4)."""
         curves = {"lai-robbins": self.lai_robbins, "ucb1": self.ucb1}
-        return curves[checks.choice("bound", name, curves)](steps)  # type: ignore[operator, no-any-return]
+        return curves[checks.choice("bound", name, curves)](steps)
 
 
 def bounds_of(env: BanditEnv | None) -> Bounds:

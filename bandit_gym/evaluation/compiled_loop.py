@@ -1,7 +1,7 @@
 """Plays built-in agents on built-in problems without returning to Python, on lanes and threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class _Signals(NamedTuple):
 
 def play(
     agents: Mapping[str, Agent], plan: Plan, workers: int, report: Callable[[int], object]
-) -> Iterator[tuple[str, Batch]]:
+) -> Generator[tuple[str, Batch], None, None]:
     """Yield each agent's batches in order, and `report` the steps played along the way."""
     stop = np.zeros(1, np.int64)
     pending: deque[tuple[str, Future[Batch], _Signals]] = deque()

@@ -1,6 +1,8 @@
 """Plots of results. Agents differ in dash and marker as well as colour, so they read in grey too."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from bandit_gym.evaluation.results import Results
 
 FIGURE_SIZE = (9.0, 5.0)
+FILES = ("regret.png", "reward.png", "optimal_share.png", "arm_counts.png")
 
 # Okabe and Ito's colours for colour-blind readers, with a darker yellow.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9", "#8C7A00")
@@ -26,6 +29,17 @@ _BOUND_LABELS = {
     "lai-robbins": "Lai-Robbins lower bound\n(asymptotic: good agents lie\nbelow it at short horizons)",
     "ucb1": "UCB1 upper bound (α = 4)",
 }
+
+
+def save_all(results: "Results", folder: Path, bounds: Sequence[str]) -> None:
+    """Write the four plots as `FILES`, with no window and no trace in pyplot."""
+    from matplotlib.figure import Figure
+
+    plotters = (partial(regret, bounds=bounds), reward, optimal_share, arm_counts)
+    for file, plot in zip(FILES, plotters, strict=True):
+        figure = Figure(FIGURE_SIZE, dpi=120, layout="constrained")
+        plot(results, figure.subplots())
+        figure.savefig(folder / file)
 
 
 def regret(results: "Results", ax: "Axes | None", bounds: Sequence[str]) -> "Axes":
@@ -111,7 +125,7 @@ def _smoothed_label(results: "Results") -> str:
     return "step" if results.horizon <= _MOST_WINDOWS else "step (neighbouring steps are averaged)"
 
 
-def _draw(results: "Results", ax: "Axes", curves: dict[str, tuple[Array, ...]]) -> list[Any]:
+def _draw(results: "Results", ax: "Axes", curves: Mapping[str, tuple[Array, ...]]) -> list[Any]:
     """Draw each curve with its band. Return the lines in the order in which they end, top first."""
     lines = []
     for position, (name, (x, y, error)) in enumerate(curves.items()):

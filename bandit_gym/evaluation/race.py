@@ -101,7 +101,7 @@ class _Pool:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._runs = plan, 0
         traced = (plan.runs if plan.trace else 0, plan.arena.horizon)
-        self._per_run = {
+        self._per_run: dict[str, Any] = {
             "final_regret": np.empty(plan.runs),
             "total_reward": np.empty(plan.runs),
             "actions": np.empty(traced, np.int32),

@@ -122,4 +122,4 @@ class Results(Mapping[str, AgentResult]):
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Read what `save` wrote. No code in the files is run."""
         with storage.reading_archive(Path(folder)) as (agents, facts):
-            return cls(agents, **facts | {"bounds": Bounds(**facts["bounds"])})
+            return cls(agents, bounds=Bounds(**facts.pop("bounds")), **facts)

@@ -1,0 +1,6 @@
+"""`python -m bandit_gym` is the `bandit-gym` command."""
+
+from bandit_gym.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,149 @@
+"""The `bandit-gym` command. Results go to standard output, and all else to standard error."""
+
+import argparse
+import inspect
+import io
+import json
+import math
+import sys
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bandit_gym import ENVIRONMENTS, InputError
+
+if TYPE_CHECKING:
+    from bandit_gym.experiment import Experiment
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has "ε" and "±".
+    try:
+        options.command(options)
+    except (InputError, OSError, FloatingPointError, MemoryError) as error:
+        print(f"bandit-gym: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("bandit-gym: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bandit-gym", description="Race bandit agents and measure regret.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    run = commands.add_parser("run", help="run the experiment that a file describes")
+    run.add_argument("file", type=Path, help="a TOML file, or the settings.json of an earlier run")
+    compare = commands.add_parser("compare", help="race suitable agents on an environment")
+    compare.add_argument("environment", help="an id, such as MAB-Gaussian-v0")
+    compare.add_argument("--horizon", type=int, help="steps in each run")
+    compare.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help='an argument of the environment, such as "probs=[0.1, 0.5]"; may be repeated',
+    )
+    for race in (run, compare):
+        race.add_argument("--runs", type=int, help="how many runs (default: the file's, or 1000)")
+        race.add_argument("--seed", type=int, help="the seed (default: the file's, or 0)")
+        race.add_argument("--workers", type=int, help="how many cores to use (default: all)")
+        race.add_argument("--out", type=Path, help="the output folder (default: a new one in results/)")
+    listing = commands.add_parser("list", help="list the environments and agents, with their arguments")
+    for command, function in ((run, _run), (compare, _compare), (listing, _list)):
+        command.add_argument("--json", action="store_true", help="print JSON, at full precision")
+        command.set_defaults(command=function)
+    return parser
+
+
+def _run(options: argparse.Namespace) -> None:
+    from bandit_gym.experiment import Experiment
+
+    _race(Experiment.read(options.file), options.file.stem, options)
+
+
+def _compare(options: argparse.Namespace) -> None:
+    from bandit_gym.experiment import EnvironmentSettings, Experiment
+    from bandit_gym.lineup import suitable_agents
+
+    settings = dict(map(_key_and_value, options.set)) | {"id": options.environment}
+    if options.horizon is not None:
+        settings["horizon"] = options.horizon
+    env: Any = EnvironmentSettings.model_construct(**settings).build().unwrapped
+    experiment = Experiment.of({"environment": settings, "agents": suitable_agents(env)})
+    _race(experiment, options.environment, options)
+
+
+def _key_and_value(setting: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise InputError(f"--set {setting} has no value; write KEY=VALUE")
+    try:
+        return key, tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, text  # A bare word, such as rewards=gaussian.
+
+
+def _race(experiment: "Experiment", name: str, options: argparse.Namespace) -> None:
+    overrides = {key: value for key in ("runs", "seed") if (value := getattr(options, key)) is not None}
+    out = options.out or _unused_folder(name)
+    results = experiment.model_copy(update=overrides).run(out, options.workers)
+    if options.json:
+        facts = {key: getattr(results, key) for key in ("environment", "runs", "horizon", "seed", "notes")}
+        rows = [{key: _json_value(value) for key, value in row.items()} for row in results.rows()]
+        print(json.dumps(facts | {"out": str(out), "agents": rows}, indent=2))
+    else:
+        print(results)
+    print(f"Tables, plots and settings are in {out}", file=sys.stderr)
+
+
+def _unused_folder(name: str) -> Path:
+    """Only a folder that the user names has its results replaced."""
+    folder, number = Path("results", name), 1
+    while folder.exists():
+        number += 1
+        folder = Path("results", f"{name}-{number}")
+    return folder
+
+
+def _json_value(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _list(options: argparse.Namespace) -> None:
+    from bandit_gym import envs
+    from bandit_gym.agents import BUILT_IN
+    from bandit_gym.experiment import agent_parameters, environment_parameters
+
+    catalogue = {
+        "environments": {
+            env_id: _entry(getattr(envs, name), environment_parameters(env_id))
+            for env_id, name in ENVIRONMENTS.items()
+        },
+        "agents": {name: _entry(agent, agent_parameters(agent)) for name, agent in BUILT_IN.items()},
+    }
+    if options.json:
+        print(json.dumps(catalogue, indent=2))
+        return
+    for heading, entries in catalogue.items():
+        print(heading.capitalize())
+        for name, entry in entries.items():
+            arguments = [
+                *entry["required"],
+                *(f"{key}={value!r}" for key, value in entry["defaults"].items()),
+            ]
+            print(f"  {name}({', '.join(arguments)})\n      {entry['summary']}")
+        print()
+
+
+def _entry(described: type, parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
+    defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
+    summary = (described.__doc__ or "").partition("\n")[0].rpartition("`: ")[2]
+    return {
+        "summary": summary,
+        "required": [name for name in parameters if name not in defaults],
+        "defaults": defaults,
+    }
