@@ -13,9 +13,11 @@ import numpy as np
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
-from bandit_gym.core.random import AGENT, Rng, mix, stream
+from bandit_gym.core.random import AGENT, EXACT, ONE_TRY, TWO_TRIES, Rng, mix, stream
+from bandit_gym.core.simd import each_lane
 
 _FEWEST_VECTOR_LANES = 8
+_PADDING = 8  # Retries fill whole vectors, since leftovers would take the scalar path.
 _LOWEST_TICKET = -(2**63)
 
 
@@ -42,9 +44,10 @@ class _Contest(NamedTuple):
 
     key: PerRun
     lottery: PerRun
-    latest: PerRun
     best: PerRun
     ticket: PerRun
+    latest: Array
+    waiting: Array
 
 
 def new_streams(lanes: int) -> Streams:
@@ -54,8 +57,14 @@ def new_streams(lanes: int) -> Streams:
 def bind(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
     """The calls that write each lane's arm into `turn`, and that learn from its arm and reward."""
     lanes = len(turn.arm)
-    kinds = (np.uint64, np.uint64, np.float64, np.float64, np.int64)
-    contest = _Contest(*(zeros(lanes, dtype=kind) for kind in kinds))
+    contest = _Contest(
+        key=zeros(lanes, dtype=np.uint64),
+        lottery=zeros(lanes, dtype=np.uint64),
+        best=zeros(lanes),
+        ticket=zeros(lanes, dtype=np.int64),
+        latest=zeros(2 * lanes + _PADDING),
+        waiting=zeros(2 * lanes + _PADDING, dtype=np.int64),
+    )
     if hasattr(state, "weight"):
         choose = _draw_by_weight
     else:
@@ -74,7 +83,7 @@ def seed_streams(streams: Streams, seeds: Array) -> None:
 def write_scores(state: Any, streams: Streams, scores: Array) -> None:
     """The scores that the next decision will see."""
     for lane in range(scores.shape[1]):
-        rng = Rng(streams.key[lane], False).fork(streams.acts[0])
+        rng = Rng(streams.key[lane], EXACT).fork(streams.acts[0])
         for arm in range(len(scores)):
             scores[arm, lane] = state.score(arm, lane, rng.fork(arm))
 
@@ -88,29 +97,59 @@ def write_weights(state: Any, streams: Streams, weights: Array) -> None:
 
 @kernel
 def _learn(state: Any, turn: Turn) -> None:
-    for lane in range(len(turn.arm)):
-        state.observe(chosen_arm(turn, lane), lane, turn.reward[lane])
+    each_lane(len(turn.arm), _observe, (state, turn))
     state.settle()
 
 
 @kernel
+def _observe(lane: int, state: Any, turn: Turn) -> None:
+    state.observe(chosen_arm(turn, lane), lane, turn.reward[lane])
+
+
+@kernel
 def _choose_across_lanes(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
-    lanes = len(turn.arm)
+    lanes, waiting = len(turn.arm), 0
     _open(streams, contest)
     for arm in range(n_arms):
-        unsettled = 0
-        for lane in range(lanes):
-            score = state.score(arm, lane, Rng(contest.key[lane], True).fork(arm))
-            contest.latest[lane] = score
-            unsettled += math.isnan(score)
-            _enter(contest, arm, lane, score)
-        lane = 0
-        for _ in range(unsettled):
-            while not math.isnan(contest.latest[lane]):
-                lane += 1
-            _enter(contest, arm, lane, _exact_score(state, contest, arm, lane))
-            lane += 1
+        if each_lane(lanes, _try_arm, (state, contest, arm)):
+            for lane in range(lanes):
+                contest.waiting[waiting & ARM_MASK] = arm << 32 | lane
+                waiting += math.isnan(contest.latest[lane])
+        if waiting >= lanes or (waiting and arm == n_arms - 1):
+            _retry(state, contest, waiting)
+            waiting = 0
     _close(state, n_arms, streams, contest, turn)
+
+
+@kernel
+def _try_arm(lane: int, state: Any, contest: _Contest, arm: int) -> bool:
+    score = _score(state, contest, arm, lane, ONE_TRY)
+    contest.latest[lane] = score
+    _enter(contest, arm, lane, score)
+    return math.isnan(score)
+
+
+@kernel
+def _retry(state: Any, contest: _Contest, waiting: int) -> None:
+    """Settle the samples that were rejected: packed together first, and the last few one by one."""
+    for place in range(waiting, waiting + _PADDING):
+        contest.waiting[place] = contest.waiting[0]
+    each_lane(waiting + -waiting % _PADDING, _try_again, (state, contest))
+    for place in range(waiting):
+        arm, lane = _waiting_cell(contest, place)
+        score = contest.latest[place]
+        _enter(contest, arm, lane, _exact_score(state, contest, arm, lane) if math.isnan(score) else score)
+
+
+@kernel
+def _try_again(place: int, state: Any, contest: _Contest) -> None:
+    arm, lane = _waiting_cell(contest, place)
+    contest.latest[place] = _score(state, contest, arm, lane, TWO_TRIES)
+
+
+@kernel
+def _waiting_cell(contest: _Contest, place: int) -> tuple[int, int]:
+    return contest.waiting[place] >> 32 & ARM_MASK, contest.waiting[place] & ARM_MASK
 
 
 @kernel
@@ -128,7 +167,7 @@ def _choose_lane_by_lane(state: Any, n_arms: int, streams: Streams, contest: _Co
 def _open(streams: Streams, contest: _Contest) -> None:
     acts = streams.acts[0]
     for lane in range(len(contest.key)):
-        rng = Rng(streams.key[lane], True).fork(acts)
+        rng = Rng(streams.key[lane], EXACT).fork(acts)
         contest.key[lane] = rng.key
         contest.lottery[lane] = rng.bits(0)
         contest.best[lane] = -math.inf
@@ -136,8 +175,13 @@ def _open(streams: Streams, contest: _Contest) -> None:
 
 
 @kernel
+def _score(state: Any, contest: _Contest, arm: int, lane: int, effort: int) -> float:
+    return float(state.score(arm, lane, Rng(contest.key[lane], effort).fork(arm)))
+
+
+@kernel
 def _exact_score(state: Any, contest: _Contest, arm: int, lane: int) -> float:
-    score: float = state.score(arm, lane, Rng(contest.key[lane], False).fork(arm))
+    score = _score(state, contest, arm, lane, EXACT)
     if math.isnan(score):
         raise FloatingPointError("an agent's score is NaN: check its formula and the rewards' scale")
     return score
@@ -161,7 +205,7 @@ def _enter(contest: _Contest, arm: int, lane: int, score: float) -> None:
 @kernel
 def _close(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
     for lane in range(len(turn.arm)):
-        rng = Rng(contest.key[lane], True)
+        rng = Rng(contest.key[lane], EXACT)
         leader = contest.ticket[lane] & ARM_MASK
         chance = state.exploration(lane)
         explore = (chance > 0.0) & (rng.uniform() < chance)
@@ -180,7 +224,7 @@ def _draw_by_weight(state: Any, n_arms: int, streams: Streams, contest: _Contest
     usable = True
     for lane in range(lanes):
         usable &= (left[lane] > 0.0) & (left[lane] < math.inf)
-        left[lane] *= Rng(streams.key[lane], True).fork(acts).uniform()
+        left[lane] *= Rng(streams.key[lane], EXACT).fork(acts).uniform()
         turn.arm[lane] = 0
     if not usable:
         raise FloatingPointError("an agent's weights have no positive, finite sum: check the rewards' scale")

@@ -14,6 +14,9 @@ from bandit_gym.core.maths import exp, float_from_bits, log, log_of_normal, sine
 # The purposes of a seed's independent streams.
 AGENT, PROBLEM, NOISE, NEXT_EPISODE = range(4)
 
+# How hard a rejection sampler tries. The first two have no branches, and so vectorise.
+ONE_TRY, TWO_TRIES, EXACT = range(3)
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FORK = np.uint64(0xD1342543DE82EF95)
 _DRAW = np.uint64(0xDB4F0B9175AE2165)
@@ -38,16 +41,16 @@ def stream(seed: Any, purpose: int) -> Any:
 class Rng(NamedTuple):
     """One draw of each distribution. A method always returns the same value: `fork` for more.
 
-    With `quick` set, a rejection sampler makes one branch-free attempt and returns NaN if that
-    does not settle it. The engine then asks again without `quick`, for those few lanes alone.
+    Where `effort` does not settle a rejection sampler's value, it returns NaN, and the engine
+    asks again with more, for those few lanes alone. The value never depends on the effort.
     """
 
     key: Any
-    quick: bool
+    effort: int
 
     def fork(self, index: int) -> "Rng":
         """The generator numbered `index` among this one's independent children."""
-        return Rng(self.key * _FORK + np.uint64(index + 1) * _GOLDEN, self.quick)
+        return Rng(self.key * _FORK + np.uint64(index + 1) * _GOLDEN, self.effort)
 
     def bits(self, draw: int) -> Any:
         return mix(self.key + np.uint64(draw) * _DRAW)
@@ -71,10 +74,24 @@ class Rng(NamedTuple):
 
     def beta(self, a: float, b: float) -> float:
         """Beta(a, b), from two gamma variates of Marsaglia and Tsang (2000)."""
-        if self.quick:
+        if self.effort == ONE_TRY:
             value, _, _, sure = _propose_beta(self.bits(7), self.bits(8), a, b)
             return value if sure & (a >= 1.0) & (b >= 1.0) else math.nan
-        return _exact_beta(self, a, b)
+        # Below 1, Gamma(shape) is Gamma(shape + 1) × U^(1/shape).
+        raised_a, raised_b = a + (a < 1.0), b + (b < 1.0)
+        if self.effort == TWO_TRIES:
+            first = _try_beta(self, 7, raised_a, raised_b)
+            second = _try_beta(self, 9, raised_a, raised_b)
+            value = second if math.isnan(first) else first
+        else:
+            value, draw = math.nan, 7
+            while math.isnan(value) and 0.0 < a < math.inf and 0.0 < b < math.inf:
+                value, draw = _try_beta(self, draw, raised_a, raised_b), draw + 2
+        if a >= 1.0 and b >= 1.0:
+            return value
+        shrink_a = log_of_normal(_unit(self.bits(-1))) / a if a < 1.0 else 0.0
+        shrink_b = log_of_normal(_unit(self.bits(-2))) / b if b < 1.0 else 0.0
+        return value / (value + (1.0 - value) * exp(shrink_b - shrink_a))
 
 
 @kernel
@@ -119,20 +136,10 @@ def _log_acceptance(x: float, shape: float) -> float:
 
 
 @kernel
-def _exact_beta(rng: Rng, a: float, b: float) -> float:
-    if not (0.0 < a < math.inf and 0.0 < b < math.inf):
-        return math.nan
-    # Gamma(shape) is Gamma(shape + 1) × U^(1/shape).
-    raised_a, raised_b = a + (a < 1.0), b + (b < 1.0)
-    draw = 7
-    while True:
-        second = rng.bits(draw + 1)
-        value, x, y, sure = _propose_beta(rng.bits(draw), second, raised_a, raised_b)
-        if sure or 1.0 - _unit(second) < exp(_log_acceptance(x, raised_a) + _log_acceptance(y, raised_b)):
-            break
-        draw += 2
-    if a >= 1.0 and b >= 1.0:
+def _try_beta(rng: Rng, draw: int, a: float, b: float) -> float:
+    """One proposal, or NaN if it is rejected."""
+    second = rng.bits(draw + 1)
+    value, x, y, sure = _propose_beta(rng.bits(draw), second, a, b)
+    if sure or 1.0 - _unit(second) < exp(_log_acceptance(x, a) + _log_acceptance(y, b)):
         return value
-    shrink_a = log_of_normal(_unit(rng.bits(-1))) / a if a < 1.0 else 0.0
-    shrink_b = log_of_normal(_unit(rng.bits(-2))) / b if b < 1.0 else 0.0
-    return value / (value + (1.0 - value) * exp(shrink_b - shrink_a))
+    return math.nan

@@ -12,7 +12,7 @@ import numpy as np
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Turn, chosen_arm, new_turn, zeros
-from bandit_gym.core.random import NEXT_EPISODE, NOISE, PROBLEM, Rng, stream
+from bandit_gym.core.random import EXACT, NEXT_EPISODE, NOISE, PROBLEM, Rng, stream
 
 
 @default_method
@@ -90,7 +90,7 @@ def _begin(problem: Problem, world: World) -> None:
         world.seed[lane] = stream(seed, NEXT_EPISODE)
     for arm in range(problem.n_arms):
         for lane in range(lanes):
-            rng = Rng(world.problem_key[lane], False).fork(0).fork(arm)
+            rng = Rng(world.problem_key[lane], EXACT).fork(0).fork(arm)
             world.means[arm, lane] = problem.means.first_mean(arm, rng)
             world.pulls[arm, lane] = 0
     _find_best(world)
@@ -106,7 +106,7 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
         world.chosen_mean[lane] = world.means[arm, lane]
     for lane in range(lanes):
         mean = world.chosen_mean[lane]
-        rng = Rng(world.noise_key[lane], False).fork(step)
+        rng = Rng(world.noise_key[lane], EXACT).fork(step)
         turn.reward[lane] = problem.noise.reward(chosen_arm(turn, lane), mean, rng)
         world.gap[lane] = world.best_mean[lane] - mean
     step += 1
@@ -114,7 +114,7 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
     if problem.means.changes_at(step):
         for arm in range(problem.n_arms):
             for lane in range(lanes):
-                rng = Rng(world.problem_key[lane], False).fork(step).fork(arm)
+                rng = Rng(world.problem_key[lane], EXACT).fork(step).fork(arm)
                 world.means[arm, lane] = problem.means.next_mean(arm, world.means[arm, lane], step, rng)
         _find_best(world)
 

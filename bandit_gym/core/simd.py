@@ -1,0 +1,50 @@
+"""A loop over lanes that tells the compiler what it cannot prove: no lane touches another's data.
+
+An ordinary loop is vectorised only behind run-time checks for overlapping arrays, and not at all
+where each lane writes to an arm of its own. (This is OpenMP's `simd` directive, for Numba.)
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from bandit_gym.core.kernel import intrinsic
+
+
+class _DistinctNode(ir.MDValue):  # type: ignore[misc]
+    def __init__(self, module: Any, *operands: Any) -> None:
+        super().__init__(module, operands, name=str(len(module.metadata)))
+
+    def descr(self, text: list[str]) -> None:
+        text.append("distinct ")
+        super().descr(text)
+
+
+@intrinsic
+def each_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
+    """Call the kernel `function(lane, *arguments)` for each lane. Return how many returned True."""
+    inner = function.get_call_type(typing_context, (types.int64, *arguments), {})
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        module, implementation = builder.module, context.get_function(function, inner)
+        context.add_linking_libs(getattr(implementation, "libs", ()))
+        accesses = _DistinctNode(module)
+        total = cgutils.alloca_once_value(builder, args[0].type(0))
+        with cgutils.for_range(builder, args[0]) as loop:
+            body = builder.block
+            result = implementation(builder, [loop.index, *cgutils.unpack_tuple(builder, args[2])])
+            if inner.return_type == types.boolean:
+                builder.store(builder.add(builder.load(total), builder.zext(result, args[0].type)), total)
+            latch = builder.block
+        # Inlining hands the call's group on to every load and store inside it.
+        for instruction in body.instructions:
+            if isinstance(instruction, ir.CallInstr):
+                instruction.set_metadata("llvm.access.group", accesses)
+        hints = _DistinctNode(module)
+        hints.operands = (hints, module.add_metadata(["llvm.loop.parallel_accesses", accesses]))
+        latch.terminator.set_metadata("llvm.loop", hints)
+        return builder.load(total)
+
+    return types.int64(types.int64, function, arguments), emit
