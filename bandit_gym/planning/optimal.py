@@ -15,6 +15,8 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array
+from bandit_gym.planning import two_arms
+from bandit_gym.planning.bellman import pull_value, whole_vectors
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import (
     Problem,
@@ -25,7 +27,6 @@ from bandit_gym.planning.states import (
     rank_jump,
 )
 
-_VECTOR = 8  # Rows are rounded up to this length. What spills over is never read as a value.
 _TIE = 1e-13  # Action values this close, relatively, differ only by rounding.
 _INSTEAD = "shorten the horizon, or simulate FiniteHorizonGittins, which is nearly optimal, with evaluate"
 
@@ -63,7 +64,7 @@ def optimal_arms(problem: Problem, discount: float) -> Array:
     require_memory(f"the optimal policy for {problem}", size, _INSTEAD)
     marks = np.zeros((planes, layer_start(problem.rank_terms(), problem.horizon)), np.uint8)
     if problem.n_arms > 1:
-        _induct(problem, discount, marks, last_layer=0)
+        _induct(problem, discount, marks)
     return marks if problem.n_arms > 1 else marks + 1
 
 
@@ -75,58 +76,54 @@ def _first_action_values(problem: Problem, discount: float) -> Array:
             problem.horizon if discount == 1 else (1 - discount**problem.horizon) / (1 - discount)
         )
     require_memory(f"the optimal value of {problem}", 8 * problem.last_layer_size, _INSTEAD)
-    # After one step, the later the position of the single count, the lower the rank.
-    won, lost = _induct(problem, discount, np.zeros((0, 0), np.uint8), last_layer=1)[::-1].reshape(-1, 2).T
-    return np.asarray(_pull(means, won, lost, discount))
+    if problem.n_arms == 2:
+        values = two_arms.values_after_one_pull(problem.horizon, problem.prior, discount)
+    else:
+        values = _induct(problem, discount, np.zeros((0, 0), np.uint8))
+    won, lost = values.reshape(-1, 2).T
+    return np.asarray(means + discount * (means * won + (1 - means) * lost))
 
 
 class _Sweep(NamedTuple):
     prior: Array
     discount: float
     terms: Array
-    mirrored: bool  # The first two arms are interchangeable, so half the states give the rest.
     marks: Array
     totals: Array  # The running totals of the present group's counts.
     jumps: Array  # From a state of that group to its successor, for each count but the first two.
 
 
-def _induct(problem: Problem, discount: float, marks: Array, last_layer: int) -> Array:
-    """The values of `last_layer`. Optimal arms are recorded on the way, unless `marks` is empty."""
+def _induct(problem: Problem, discount: float, marks: Array) -> Array:
+    """The value after each outcome of the first pull. Optimal arms go into `marks`, unless it is empty."""
     n_arms, horizon, prior = problem
     terms = problem.rank_terms()
-    mirrored = marks.size == 0 and np.array_equal(prior[0], prior[1])
     totals, jumps = np.zeros((2, 2 * n_arms), np.int64)
-    sweep = _Sweep(prior, discount, terms, mirrored, marks, totals, jumps)
-    shift = horizon + 64 * _VECTOR
+    shift = horizon + 512
     values = np.zeros(layer_size(terms, horizon) + (horizon + 1) * shift)
-    for steps in reversed(range(last_layer, horizon)):
-        Call(_back_up, sweep, steps, values[(steps + 1) * shift :], values[steps * shift :]).run()
-    return values[last_layer * shift :][: layer_size(terms, last_layer)]
+    back_up = Call(_back_up, _Sweep(prior, discount, terms, marks, totals, jumps), values, shift)
+    for steps in reversed(range(0 if marks.size else 1, horizon)):
+        totals[-1] = steps
+        back_up.run()
+    # After one step, the later the position of the single count, the lower the rank.
+    return values[shift : shift + 2 * n_arms][::-1]
 
 
 @kernel
-def _pull(mean: Array | float, won: Array | float, lost: Array | float, discount: float) -> Array | float:
-    return mean + discount * (lost + mean * (won - lost))
-
-
-@kernel
-def _back_up(sweep: _Sweep, steps: int, later: Array, now: Array) -> None:
+def _back_up(sweep: _Sweep, values: Array, shift: int) -> None:
+    """Compute the layer whose steps are the last running total; the others start and end at 0."""
     totals = sweep.totals
-    totals[:] = 0
-    totals[-1] = steps
+    now, later = values[totals[-1] * shift :], values[(totals[-1] + 1) * shift :]
     group = 0
     while True:
         jump = 0
         for position in range(len(totals) - 1, 1, -1):
             jump += rank_jump(sweep.terms, position, totals[position])
             sweep.jumps[position] = jump
-        for pulls in range((totals[3] + 1) // 2 if sweep.mirrored else 0, totals[2] + 1):
+        for pulls in range(totals[2] + 1):
             row = group + sweep.terms[1, pulls]
             _back_up_row(sweep, pulls, row, later, now)
             if len(sweep.marks):
                 _mark_row(sweep, pulls, row, later, now)
-        if sweep.mirrored and totals[2] == totals[3] and totals[3] % 2:
-            _mirror(sweep.terms, totals[3] // 2, now[group - sweep.terms[2, totals[2]] :])
         group += sweep.terms[1, totals[2] + 1]
         if not _next_group(totals):
             break
@@ -169,13 +166,13 @@ def _other_arm(sweep: _Sweep, arm: int, first_pulls: int, row: int) -> _Arm:
 @kernel
 def _action_value(arm: _Arm, place: np.uint64, later: Array, discount: float) -> float:
     mean = arm.mean + arm.mean_slope * float(place) if arm.mean_slope else arm.mean
-    return float(_pull(mean, later[arm.won + place], later[arm.lost + place], discount))
+    return pull_value(mean, later[arm.won + place], later[arm.lost + place], discount)
 
 
 @kernel
 def _back_up_row(sweep: _Sweep, pulls: int, row: int, later: Array, now: Array) -> None:
     # Unsigned indices need no wraparound check, which would stop these loops from vectorising.
-    start, length = np.uint64(row), (pulls + _VECTOR) & -_VECTOR
+    start, length = np.uint64(row), whole_vectors(pulls + 1)
     first, second = _first_arm(sweep, pulls, row), _other_arm(sweep, 1, pulls, row)
     for successes in range(length):
         place = np.uint64(successes)
@@ -200,12 +197,3 @@ def _mark_row(sweep: _Sweep, pulls: int, row: int, later: Array, now: Array) -> 
             place = np.uint64(successes)
             optimal = _action_value(pulled, place, later, sweep.discount) >= now[start + place] * (1 - _TIE)
             plane[number + place] |= bit if optimal else 0
-
-
-@kernel
-def _mirror(terms: Array, pulls: int, values: Array) -> None:
-    """Where the first arm has `pulls` and the second one more, copy from the swapped state."""
-    for second in range(pulls + 2):
-        for first in range(pulls + 1):
-            swapped = second + terms[1, pulls + 1] + terms[2, pulls + 1 + first]
-            values[first + terms[1, pulls] + terms[2, pulls + second]] = values[swapped]
