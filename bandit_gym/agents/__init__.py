@@ -1,8 +1,11 @@
 """The built-in agents, and the pieces for writing a compiled one."""
 
 from bandit_gym.agents.base import Actor, Agent
+from bandit_gym.agents.gittins import FiniteHorizonGittins, Gittins
 from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy, Random
 from bandit_gym.agents.optimistic import UCB1, BayesianUCB
+from bandit_gym.agents.planning import BayesOptimal, KnowledgeGradient
+from bandit_gym.agents.q_learning import QLearning
 from bandit_gym.agents.sampling import BetaThompson, GaussianThompson
 from bandit_gym.agents.softmax import GradientBandit
 from bandit_gym.core.kernel import compiled, kernel
@@ -14,15 +17,20 @@ __all__ = [
     "UCB1",
     "Actor",
     "Agent",
+    "BayesOptimal",
     "BayesianUCB",
     "BetaThompson",
     "DecayingEpsilonGreedy",
     "EpsilonGreedy",
+    "FiniteHorizonGittins",
     "GaussianThompson",
+    "Gittins",
     "GradientBandit",
     "Greedy",
+    "KnowledgeGradient",
     "PerArm",
     "PerRun",
+    "QLearning",
     "Random",
     "Rng",
     "Shared",

@@ -3,12 +3,13 @@
 import inspect
 import secrets
 import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandit_gym.agents import engine
+from bandit_gym.agents import counts, engine
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
@@ -73,6 +74,25 @@ class Agent:
         write = engine.write_weights if hasattr(self.state, "weight") else engine.write_scores
         Call(write, self.state, self._streams, scores).run()
         return scores[:, 0]
+
+    def count_policy(self, prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
+        """This agent, from where it stands, as a policy for `planning.policy_value`.
+
+        The result maps rows [α₁, β₁, …, steps left], which include `prior`, to arm probabilities.
+        """
+        horizon = checks.whole("horizon", horizon, 1, getattr(self, "steps_left", checks.MAX_HORIZON))
+        pairs = checks.beta_prior(prior, self.n_arms)
+        own_rule = not all(step.__module__.startswith("bandit_gym.") for step in (self.act, self.update))
+        rule = None if own_rule else self._count_rule(horizon)
+        if rule is None:
+            raise InputError(
+                f"{self!r} may choose by more than the counts of successes and failures, or has no exact "
+                "probabilities; estimate its value with evaluate"
+            )
+        return lambda states: rule(counts.counts_in(states, pairs, horizon))
+
+    def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
+        return counts.replay_rule(self.state, self.n_arms)
 
     def reseed(self, seed: int) -> None:
         """Restart the random stream from `seed`, and keep what was learned."""

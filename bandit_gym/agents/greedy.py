@@ -21,6 +21,9 @@ class Indifference(NamedTuple):
     def observe(self, arm: int, lane: int, reward: float) -> None:
         pass
 
+    def counts_suffice(self) -> bool:
+        return True
+
 
 class Random(Agent):
     """Plays every arm with equal probability, and learns nothing.
@@ -36,9 +39,13 @@ class Random(Agent):
 
 @compiled
 class Estimates(NamedTuple):
-    """Sample averages, or with a step size above 0, recency-weighted averages."""
+    """Sample averages, or with a step size above 0, recency-weighted averages.
+
+    An average is a total over a count, so that equal records tie whatever their order.
+    """
 
     pulls: PerArm
+    total: PerArm
     mean: PerArm
     step_size: float
 
@@ -46,17 +53,26 @@ class Estimates(NamedTuple):
         return float(self.mean[arm, lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        self.pulls[arm, lane] += 1.0
-        step = self.step_size if self.step_size > 0.0 else 1.0 / self.pulls[arm, lane]
-        self.mean[arm, lane] += step * (reward - self.mean[arm, lane])
+        if self.step_size > 0.0:
+            self.mean[arm, lane] += self.step_size * (reward - self.mean[arm, lane])
+        else:
+            pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
+            self.pulls[arm, lane], self.total[arm, lane] = pulls, total
+            self.mean[arm, lane] = total / pulls
+
+    def counts_suffice(self) -> bool:
+        return self.step_size == 0.0
 
 
 def _estimates(
     agent: Agent, initial_value: float, initial_count: float, step_size: float | None
 ) -> Estimates:
+    count = checks.number("initial_count", initial_count, low=0)
+    value = checks.number("initial_value", initial_value)
     return Estimates(
-        pulls=agent.per_arm(checks.number("initial_count", initial_count, low=0)),
-        mean=agent.per_arm(checks.number("initial_value", initial_value)),
+        pulls=agent.per_arm(count),
+        total=agent.per_arm(count * value),
+        mean=agent.per_arm(value),
         step_size=0.0 if step_size is None else checks.positive("step_size", step_size, high=1),
     )
 
@@ -108,6 +124,9 @@ class ExploringEstimates(NamedTuple):
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.estimates.observe(arm, lane, reward)
         self.steps[lane] += 1.0
+
+    def counts_suffice(self) -> bool:
+        return self.estimates.counts_suffice()
 
 
 class EpsilonGreedy(Agent):

@@ -17,6 +17,7 @@ class HoeffdingBounds(NamedTuple):
     """Q + c·√(ln t / N), with the root split into a factor of the run and one of the arm."""
 
     pulls: PerArm
+    total: PerArm
     mean: PerArm
     width: PerArm
     steps: PerRun
@@ -29,15 +30,18 @@ class HoeffdingBounds(NamedTuple):
         return bound if width < math.inf else math.inf
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        self.pulls[arm, lane] += 1.0
-        share = 1.0 / self.pulls[arm, lane]
-        self.mean[arm, lane] += share * (reward - self.mean[arm, lane])
-        self.width[arm, lane] = math.sqrt(share)
+        pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
+        self.pulls[arm, lane], self.total[arm, lane] = pulls, total
+        self.mean[arm, lane] = total / pulls  # Unlike a running mean, this ties whatever the rewards' order.
+        self.width[arm, lane] = math.sqrt(1.0 / pulls)
 
     def settle(self) -> None:
         for lane in range(len(self.steps)):
             self.steps[lane] += 1.0
             self.radius[lane] = self.c * math.sqrt(log(self.steps[lane]))
+
+    def counts_suffice(self) -> bool:
+        return True
 
 
 class UCB1(Agent):
@@ -59,6 +63,7 @@ class UCB1(Agent):
         super().__init__(arms, seed=seed)
         self.state = HoeffdingBounds(
             pulls=self.per_arm(),
+            total=self.per_arm(),
             mean=self.per_arm(),
             width=self.per_arm(math.inf),
             steps=self.per_run(),

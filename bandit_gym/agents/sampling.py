@@ -1,9 +1,14 @@
 """Thompson sampling: draw a mean for each arm from its posterior, and play the largest."""
 
+from collections.abc import Callable
+
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.posteriors import beta_posterior, normal_gamma_posterior
+from bandit_gym.core.lanes import Array
+from bandit_gym.planning.best_arm import BestArmChances
 
 
 class BetaThompson(Agent):
@@ -25,6 +30,9 @@ class BetaThompson(Agent):
     def __init__(self, arms: Arms, prior: ArrayLike = (1, 1), *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
         self.state = beta_posterior(self, prior)
+
+    def _count_rule(self, horizon: int) -> Callable[[Array], Array]:
+        return BestArmChances(np.hstack([self.state.alpha, self.state.beta]), pulls=horizon - 1)
 
 
 class GaussianThompson(Agent):
