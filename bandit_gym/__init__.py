@@ -11,9 +11,10 @@ import gymnasium as gym
 from bandit_gym.core.checks import InputError
 
 if TYPE_CHECKING:
+    from bandit_gym.envs import InformationState
     from bandit_gym.evaluation import Results, evaluate
 
-__all__ = ["ENVIRONMENTS", "InputError", "Results", "evaluate"]
+__all__ = ["ENVIRONMENTS", "InformationState", "InputError", "Results", "evaluate"]
 
 ENVIRONMENTS = {
     "MAB-Gaussian-v0": "GaussianBandit",
@@ -21,8 +22,9 @@ ENVIRONMENTS = {
     "MAB-RandomWalk-v0": "RandomWalkBandit",
     "MAB-Switching-v0": "SwitchingBandit",
     "MAB-Custom-v0": "CustomBandit",
+    "MAB-BayesBernoulli-v0": "BayesBernoulliBandit",
 }
-_LAZY = {"Results": "evaluation", "evaluate": "evaluation"}
+_LAZY = {"InformationState": "envs", "Results": "evaluation", "evaluate": "evaluation"}
 
 for _id, _name in ENVIRONMENTS.items():
     # The environments check their own input and order of calls, so wrappers would only cost time.

@@ -3,19 +3,31 @@
 from functools import partial
 
 from bandit_gym.envs.base import BanditEnv
+from bandit_gym.envs.beliefs import InformationSpace
 from bandit_gym.envs.changing import RandomWalkBandit, SwitchingBandit
 from bandit_gym.envs.custom import CustomBandit
+from bandit_gym.envs.information_state import (
+    BayesBernoulliBandit,
+    InformationState,
+    InformationVectorEnv,
+    draws_from_prior,
+)
 from bandit_gym.envs.stationary import BernoulliBandit, GaussianBandit
 from bandit_gym.envs.vector import BanditVectorEnv
 
 __all__ = [
     "BanditEnv",
     "BanditVectorEnv",
+    "BayesBernoulliBandit",
     "BernoulliBandit",
     "CustomBandit",
     "GaussianBandit",
+    "InformationSpace",
+    "InformationState",
+    "InformationVectorEnv",
     "RandomWalkBandit",
     "SwitchingBandit",
+    "draws_from_prior",
 ]
 
 VectorGaussianBandit = partial(BanditVectorEnv.of, GaussianBandit)
@@ -23,3 +35,4 @@ VectorBernoulliBandit = partial(BanditVectorEnv.of, BernoulliBandit)
 VectorRandomWalkBandit = partial(BanditVectorEnv.of, RandomWalkBandit)
 VectorSwitchingBandit = partial(BanditVectorEnv.of, SwitchingBandit)
 VectorCustomBandit = partial(BanditVectorEnv.of, CustomBandit)
+VectorBayesBernoulliBandit = partial(InformationVectorEnv.of, BayesBernoulliBandit)

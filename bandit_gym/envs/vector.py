@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -13,6 +14,7 @@ from bandit_gym.core.lanes import Array
 from bandit_gym.envs import rendering
 from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
 from bandit_gym.envs.engine import Simulation
+from bandit_gym.envs.wrapping import Env, declared_horizon, is_bare
 
 MAX_CELLS = 10**8
 
@@ -26,21 +28,32 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
         autoreset_mode: an `AutoresetMode` or its value: "NextStep", "SameStep" or "Disabled".
     """
 
+    _understood_wrappers: tuple[type, ...] = ()
+    _terminates = False  # Whether an episode ends with `terminated`, in place of `truncated`.
+
     def __init__(
-        self, env: BanditEnv, num_envs: int, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+        self, env: Env, num_envs: int, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
     ) -> None:
-        self.num_envs = checks.whole("num_envs", num_envs, 1, MAX_CELLS // env.n_arms)
+        if not isinstance(env, gym.Env) or not is_bare(env, *self._understood_wrappers):
+            raise InputError(
+                f"{env} is not a built-in bandit, or is under a wrapper that would be lost; "
+                "use Gymnasium's SyncVectorEnv or Stable-Baselines3's DummyVecEnv"
+            )
+        bandit, horizon = env.unwrapped, declared_horizon(env)
+        assert isinstance(bandit, BanditEnv)
+        assert horizon is not None
+        self.num_envs = checks.whole("num_envs", num_envs, 1, MAX_CELLS // bandit.n_arms)
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(
             checks.choice("autoreset_mode", mode, (known.value for known in AutoresetMode))
         )
         self.metadata = env.metadata | {"autoreset_mode": self.autoreset_mode}
-        self.render_mode, self.n_arms, self.horizon = env.render_mode, env.n_arms, env.horizon
+        self.render_mode, self.n_arms, self.horizon = env.render_mode, bandit.n_arms, horizon
         self.single_action_space = env.action_space
         self.single_observation_space = env.observation_space
         self.action_space = batch_space(env.action_space, self.num_envs)
         self.observation_space = batch_space(env.observation_space, self.num_envs)
-        self._simulation = Simulation(env.problem, self.num_envs)
+        self._simulation = Simulation(bandit.problem, self.num_envs)
         self._started = False
         self._steps_left = 0
 
@@ -75,32 +88,32 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
             seeds = np.arange(self.num_envs, dtype=np.uint64) + np.uint64(first)
         self._simulation.world.seed[:] = seeds
         self._begin()
-        return np.zeros(self.num_envs, np.int64), {}
+        return self._observe(), {}
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         count = self.num_envs
-        observations, terminated = np.zeros(count, np.int64), np.zeros(count, bool)
+        none = np.zeros(count, bool)
         if not self._steps_left:
             if not self._started or self.autoreset_mode is AutoresetMode.DISABLED:
                 raise reset_needed(self._started, self.horizon)
             self._begin()
-            info = {"regret": np.zeros(count), "_regret": terminated.copy()}
-            return observations, np.zeros(count), terminated, terminated.copy(), info
-        turn = self._simulation.turn
-        turn.arm[:] = self._checked(actions)
-        self._simulation.advance.run()
+            info = {"regret": np.zeros(count), "_regret": none.copy()}
+            return self._observe(), np.zeros(count), none, none.copy(), info
+        self._simulation.turn.arm[:] = self._checked(actions)
+        rewards = self._advance()
         self._steps_left -= 1
-        truncated = terminated.copy() if self._steps_left else ~terminated
-        infos: dict[str, Any] = {"regret": self._simulation.world.gap.copy(), "_regret": ~terminated}
+        ended = none.copy() if self._steps_left else ~none
+        infos: dict[str, Any] = {"regret": self._simulation.world.gap.copy(), "_regret": ~none}
         if not self._steps_left and self.autoreset_mode is AutoresetMode.SAME_STEP:
             infos |= {
-                "final_obs": observations.copy(),
-                "_final_obs": ~terminated,
+                "final_obs": self._observe(),
+                "_final_obs": ~none,
                 "final_info": {key: value.copy() for key, value in infos.items()},
-                "_final_info": ~terminated,
+                "_final_info": ~none,
             }
             self._begin()
-        return observations, turn.reward.copy(), terminated, truncated, infos
+        terminated, truncated = (ended, none) if self._terminates else (none, ended)
+        return self._observe(), rewards, terminated, truncated, infos
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -119,9 +132,22 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
     def optimal_mean(self) -> Array:
         return np.asarray(self.means.max(axis=1))
 
+    @property
+    def pulls(self) -> Array:
+        """How often each arm has been played, a row an episode."""
+        return self._simulation.world.pulls.T.copy()
+
     def _begin(self) -> None:
         self._simulation.begin.run()
         self._started, self._steps_left = True, self.horizon
+
+    def _advance(self) -> Array:
+        """Play the chosen arms, and return the rewards."""
+        self._simulation.advance.run()
+        return self._simulation.turn.reward.copy()
+
+    def _observe(self) -> Array:
+        return np.zeros(self.num_envs, np.int64)
 
     def _checked(self, actions: Any) -> Array:
         arms = np.asarray(actions)

@@ -1,28 +1,29 @@
 """What `evaluate` needs to know of an environment: ours, ours under wrappers, or another package's."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import gymnasium as gym
-from gymnasium import wrappers
+import numpy as np
+from scipy.special import betainc
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.envs import BanditEnv
+from bandit_gym.envs.information_state import InformationState, draws_from_prior, observers
+from bandit_gym.envs.wrapping import Env as Env
+from bandit_gym.envs.wrapping import declared_horizon, is_bare
+from bandit_gym.planning import optimal_value
+from bandit_gym.planning.states import checked_problem
 
-Env: TypeAlias = gym.Env[Any, Any]
 OptimalMean: TypeAlias = float | Callable[[Any], float]
 
 _LONGEST_UNDECLARED_EPISODE = 1_000_000
-_ADDED_BY_MAKE = (
-    wrappers.HumanRendering,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RenderCollection,
-    wrappers.TimeLimit,
-)
+_QUICK_PLAN_PULLS = 10**9  # About a second of dynamic programming.
+_QUICK_PLAN_LAYER = 2 * 10**7
+_QUADRATURE_POINTS = 2**14
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Arena:
     """
     Attributes:
         bandit: the inner environment, if it is one of ours.
-        bare: whether `bandit`'s compiled problem is all there is to the environment.
+        bare: whether `bandit`'s compiled problem is all there is to the rewards. An
+            information state may be observed on top, since built-in agents do not look at it.
     """
 
     env: Env
@@ -67,10 +69,9 @@ def survey(env: Env | str, optimal_mean: OptimalMean | None) -> Arena:
         raise InputError(f"env is {shown(env)}; give an id, or one environment from gym.make")
     if not isinstance(env.action_space, gym.spaces.Discrete):
         raise InputError(f"the action space is {env.action_space}; a bandit needs a Discrete one")
+    n_actions, env = int(env.action_space.n), _with_real_rewards(env)
     inner = env.unwrapped
     name = inner.spec.id if inner.spec else type(inner).__name__
-    layers = list(_wrappers(env))
-    limits = [layer._max_episode_steps for layer in layers if isinstance(layer, wrappers.TimeLimit)]
     bandit = inner if isinstance(inner, BanditEnv) else None
     if bandit is None:
         if optimal_mean is None:
@@ -81,22 +82,25 @@ def survey(env: Env | str, optimal_mean: OptimalMean | None) -> Arena:
             optimal_mean = checks.number("optimal_mean", optimal_mean)
     elif optimal_mean is not None:
         raise InputError(f"{name} knows its own best mean; leave optimal_mean out")
-    else:
-        limits.append(bandit.horizon)
-    bare = (
-        bandit is not None
-        and all(type(layer) in _ADDED_BY_MAKE for layer in layers)
-        and is_built_in(bandit, "reset", "step")
-    )
-    longest = min(limits, default=_LONGEST_UNDECLARED_EPISODE)
+    bare = is_bare(env, InformationState)
+    longest = declared_horizon(env) or _LONGEST_UNDECLARED_EPISODE
     horizon = longest if bare else _episode_length(env, name, longest)
-    return Arena(env, name, int(env.action_space.n), horizon, bandit, bare, optimal_mean)
+    return Arena(env, name, n_actions, horizon, bandit, bare, optimal_mean)
 
 
-def is_built_in(instance: object, *methods: str) -> bool:
-    """Whether these methods are still ours, so that compiled code may stand in for them."""
-    modules = (getattr(getattr(instance, method), "__module__", None) or "" for method in methods)
-    return all(module.startswith("bandit_gym.") for module in modules)
+def bayes_optimal_regret(arena: Arena) -> float | None:
+    """The least regret that can be expected, where arms come from the observed prior and it is quick."""
+    if not arena.bare or not draws_from_prior(arena.env):
+        return None
+    problem = checked_problem(arena.n_actions, arena.horizon, observers(arena.env)[0].prior)
+    pulls = problem.decision_states * problem.n_arms
+    if pulls > _QUICK_PLAN_PULLS or problem.last_layer_size > _QUICK_PLAN_LAYER:
+        return None
+    # The best mean's expectation is the integral of its chance of exceeding each level.
+    levels = (np.arange(_QUADRATURE_POINTS) + 0.5) / _QUADRATURE_POINTS
+    pairs, copies = np.unique(problem.prior, axis=0, return_counts=True)
+    all_below = (betainc(pairs[:, :1], pairs[:, 1:], levels) ** copies[:, None]).prod(axis=0)
+    return max(0.0, arena.horizon * float(1 - all_below.mean()) - optimal_value(*problem))
 
 
 def fresh_copy(env: Env) -> Env:
@@ -107,10 +111,12 @@ def fresh_copy(env: Env) -> Env:
         raise InputError(f"each run needs a copy of {env}, but: {error}; give it a __deepcopy__") from None
 
 
-def _wrappers(env: Env) -> Iterator[Env]:
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env
+def _with_real_rewards(env: Env) -> Env:
+    if any(observer.posterior_reward for observer in observers(env)):
+        env = fresh_copy(env)
+        for observer in observers(env):
+            observer.posterior_reward = False
+    return env
 
 
 def _episode_length(env: Env, name: str, longest: int) -> int:

@@ -5,9 +5,11 @@ from typing import Any, TypeAlias
 
 from bandit_gym.agents import Actor, Agent
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation.arena import Arena, is_built_in
+from bandit_gym.envs.wrapping import is_built_in
+from bandit_gym.evaluation.arena import Arena
+from bandit_gym.evaluation.batch_loop import BatchAgent
 
-Entrant: TypeAlias = Agent | Callable[[int], Actor]
+Entrant: TypeAlias = Agent | BatchAgent | Callable[[int], Actor]
 
 
 def check_entrants(agents: Mapping[str, Entrant], arena: Arena) -> None:
@@ -17,9 +19,11 @@ def check_entrants(agents: Mapping[str, Entrant], arena: Arena) -> None:
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise InputError(f"an agent's name is {shown(name)}; give one line of text")
         try:
-            agent = entrant if isinstance(entrant, Agent) else _sample(entrant)
+            agent = entrant if isinstance(entrant, Agent | BatchAgent) else _sample(entrant)
             if isinstance(agent, Agent):
                 check_fit(agent, arena)
+            elif isinstance(agent, BatchAgent):
+                agent.check_fit(arena)
         except InputError as error:
             raise InputError(f"agent {name!r}: {error}") from None
 
@@ -59,6 +63,8 @@ def _sample(factory: Any) -> Actor:
     remedy = "give a function that makes a new agent, such as lambda seed: MyAgent(seed)"
     if isinstance(factory, type) and issubclass(factory, Agent):
         raise InputError(f"it is a class; give an instance, such as {factory.__name__}(10)")
+    if hasattr(factory, "predict") and hasattr(factory, "observation_space"):
+        raise InputError("it is a model; give bandit_gym.sb3.SB3Agent(model)")
     if not callable(factory) or (hasattr(factory, "act") and not isinstance(factory, type)):
         raise InputError(f"copies of {shown(factory)} would all share one random stream; {remedy}")
     agent: Actor = factory(0)

@@ -16,6 +16,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import new_turn
 from bandit_gym.envs.base import checked_action
 from bandit_gym.evaluation.arena import Arena, fresh_copy
+from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.entrants import Entrant
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds, second_seed
@@ -88,6 +89,8 @@ def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Callable[[int
 
 
 def _new_agent(entrant: Entrant, arena: Arena, seed: int) -> Actor:
+    if isinstance(entrant, BatchAgent):
+        return entrant.seated(arena, np.array([seed], np.uint64), new_turn(1))
     if not isinstance(entrant, Agent):
         return entrant(second_seed(seed) if arena.bandit is None else seed)
     agent = copy.deepcopy(entrant)

@@ -1,6 +1,6 @@
-"""`evaluate`: sends each agent down the compiled loop or the Gymnasium loop, and pools its batches."""
+"""`evaluate`: sends each agent down the compiled, batch or Gymnasium loop, and pools its batches."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -10,12 +10,13 @@ from tqdm import tqdm
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
-from bandit_gym.evaluation import compiled_loop, gymnasium_loop
-from bandit_gym.evaluation.arena import Env, OptimalMean, survey
+from bandit_gym.envs.wrapping import Env
+from bandit_gym.evaluation import batch_loop, compiled_loop, gymnasium_loop
+from bandit_gym.evaluation.arena import OptimalMean, bayes_optimal_regret, survey
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant, check_entrants, runs_compiled
 from bandit_gym.evaluation.plan import Plan
-from bandit_gym.evaluation.records import AgentResult
+from bandit_gym.evaluation.records import AgentResult, Estimate
 from bandit_gym.evaluation.results import Results
 from bandit_gym.evaluation.tally import Batch, recorded_steps
 
@@ -40,8 +41,8 @@ def evaluate(
 
     Args:
         env: an environment or its id. It is left untouched.
-        agents: by name, a built-in agent, which each run copies as it stands, or a function from
-            a seed to any object with `act` and `update`.
+        agents: by name, a built-in agent, which each run copies as it stands, an `SB3Agent`, or a
+            function from a seed to any object with `act` and `update`.
         seed: with r, all that the outcome of run r depends on.
         workers: how many cores to use; all by default.
         device: "cpu".
@@ -73,7 +74,7 @@ def evaluate(
         # Code that we could not check goes first, so that its faults show at once.
         for name in [name for name in agents if name not in compiled]:
             try:
-                for batch in gymnasium_loop.play(agents[name], plan, workers, bar.update):
+                for batch in _play_uncompiled(agents[name], plan, workers, bar.update):
                     pools[name].add(batch)
             except InputError as error:
                 raise InputError(f"agent {name!r}: {error}") from error
@@ -85,14 +86,33 @@ def evaluate(
         notes.append("Regret is the given optimal mean less the reward received.")
     if any(pool.rewards_changed for pool in pools.values()):
         notes.append("A wrapper changed the rewards. Regret stays in the inner environment's terms.")
+    results = {name: pool.result(name in compiled) for name, pool in pools.items()}
+    if (least_regret := bayes_optimal_regret(arena)) is not None:
+        notes.append(_gap_note(results, least_regret))
     return Results(
-        {name: pool.result(name in compiled) for name, pool in pools.items()},
+        results,
         environment=arena.name,
         seed=seed,
         arms_by_rank=arena.by_rank,
         bounds=bounds_of(arena.bandit),
         notes=notes,
     )
+
+
+def _play_uncompiled(
+    entrant: Entrant, plan: Plan, workers: int, report: Callable[[int], object]
+) -> Iterator[Batch]:
+    if plan.arena.bare and isinstance(entrant, batch_loop.BatchAgent):
+        return batch_loop.play(entrant, plan, report)
+    return gymnasium_loop.play(entrant, plan, workers, report)
+
+
+def _gap_note(results: Mapping[str, AgentResult], least_regret: float) -> str:
+    gaps = []
+    for name, result in results.items():
+        gap = Estimate.of(result.final_regret - least_regret)
+        gaps.append(f"{name} {gap.mean:.3f}" + (f" ± {gap.high - gap.mean:.3f}" if gap.se >= 0 else ""))
+    return f"Bayes-optimal play expects regret {least_regret:.3f}. The gaps to it: {', '.join(gaps)}."
 
 
 class _Pool:

@@ -1,0 +1,68 @@
+"""Plays an agent that decides for many runs in one call, such as a network, on the compiled problem."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from bandit_gym.core.lanes import Array, Turn
+from bandit_gym.envs.engine import Simulation
+from bandit_gym.evaluation.arena import Arena
+from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.seeds import run_seeds
+from bandit_gym.evaluation.tally import Batch, Tally
+
+_MOST_LANES = 512
+_MOST_CELLS = 2**16
+
+
+@runtime_checkable
+class BatchAgent(Protocol):
+    """An agent that can sit on many lanes at once, or on one for the Gymnasium loop."""
+
+    def check_fit(self, arena: Arena) -> None:
+        """Raise an `InputError` unless the agent can play there."""
+
+    def seated(self, arena: Arena, seeds: Array, turn: Turn) -> Self:
+        """A copy at the start of an episode, with a seed for each lane of `turn`."""
+
+    def act_on_lanes(self) -> None:
+        """Write each lane's arm into `turn`."""
+
+    def update_on_lanes(self) -> None:
+        """Learn from the arms and rewards in `turn`."""
+
+    def act(self, context: Any = None, /) -> Any: ...
+
+    def update(self, arm: Any, reward: float, context: Any = None, /) -> None: ...
+
+
+def play(agent: BatchAgent, plan: Plan, report: Callable[[int], object]) -> Iterator[Batch]:
+    """Yield the batches in order."""
+    # A network's rounding depends on the shape of its input. So a run keeps the same lane of the
+    # same number of lanes, however many runs there are.
+    lanes = max(1, min(_MOST_LANES, _MOST_CELLS // plan.arena.n_actions))
+    for runs in plan.batches(lanes, lanes):
+        yield _play_batch(agent, plan, runs, lanes, report)
+
+
+def _play_batch(
+    agent: BatchAgent, plan: Plan, runs: range, lanes: int, report: Callable[[int], object]
+) -> Batch:
+    assert plan.arena.bandit is not None
+    simulation = Simulation(plan.arena.bandit.problem, lanes)
+    world, turn = simulation.world, simulation.turn
+    tally = Tally(len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means)
+    for first in range(0, len(runs), lanes):
+        block = runs[first : first + lanes]
+        world.seed[:] = np.resize(run_seeds(plan.seed, block), lanes)  # Spare lanes repeat runs.
+        player = agent.seated(plan.arena, world.seed, turn)
+        simulation.begin.run()
+        for _ in range(plan.arena.horizon):
+            player.act_on_lanes()
+            simulation.advance.run()
+            player.update_on_lanes()
+            tally.record.run()
+            report(len(block))
+        tally.finish.run()
+    return tally.batch(plan.arena.by_rank)

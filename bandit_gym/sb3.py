@@ -1,0 +1,294 @@
+"""Stable-Baselines3: a native `VecEnv` to train on, and an adapter that makes a model an agent."""
+
+import copy
+import secrets
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from gymnasium.spaces import Discrete, Space
+from gymnasium.vector import AutoresetMode
+from numpy.typing import ArrayLike
+
+from bandit_gym.agents import engine
+from bandit_gym.core import checks
+from bandit_gym.core.call import Call
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.kernel import compiled
+from bandit_gym.core.lanes import Array, PerArm, Turn, new_turn
+from bandit_gym.envs import BanditVectorEnv, InformationSpace, InformationVectorEnv
+from bandit_gym.envs.base import checked_action
+from bandit_gym.envs.beliefs import Beliefs
+from bandit_gym.envs.wrapping import Env, wrappers_of
+from bandit_gym.evaluation.arena import Arena, make_env
+
+try:
+    import torch
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.policies import ActorCriticPolicy
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"bandit_gym.sb3 needs Stable-Baselines3 and PyTorch ({error}); "
+        'run pip install ".[sb3]" in a clone of bandit-gym',
+        name=error.name,
+    ) from error
+
+__all__ = ["BanditVecEnv", "SB3Agent"]
+
+_PER_EPISODE = ("means", "optimal_mean", "pulls")
+
+
+class BanditVecEnv(VecEnv):
+    """Many episodes in one compiled step. It gives the same episodes as a `DummyVecEnv` of `env`.
+
+    Args:
+        env: an id, or one of our environments, under no wrapper but `InformationState`.
+        arguments: for `gym.make`, with an id.
+
+    >>> BanditVecEnv("MAB-BayesBernoulli-v0", 256, horizon=25).reset().shape
+    (256, 5)
+    """
+
+    def __init__(self, env: Env | str, n_envs: int, **arguments: Any) -> None:
+        if isinstance(env, str):
+            env = make_env(env, **arguments)
+        elif arguments:
+            raise InputError(f"env is already made, so {shown(arguments)} would be lost; give its id")
+        observes_posterior = isinstance(getattr(env, "observation_space", None), InformationSpace)
+        form = InformationVectorEnv if observes_posterior else BanditVectorEnv
+        self._env, self._episodes = env, form(env, n_envs, AutoresetMode.SAME_STEP)
+        self._actions = np.zeros(0, np.int64)
+        super().__init__(self._episodes.num_envs, env.observation_space, env.action_space)
+
+    def reset(self) -> Array:
+        observations, _ = self._episodes.reset(seed=self._seeds)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, info = self._episodes.step(self._actions)
+        cut_short = bool(truncated[0])
+        infos = [{"regret": gap, "TimeLimit.truncated": cut_short} for gap in info["regret"].tolist()]
+        if "final_obs" in info:
+            for each, last in zip(infos, info["final_obs"], strict=True):
+                each["terminal_observation"] = last
+        return observations, rewards.astype(np.float32), terminated | truncated, infos
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Each episode's own `means`, `optimal_mean` or `pulls`, or a shared setting."""
+        if attr_name in _PER_EPISODE:
+            values = getattr(self._episodes, attr_name)
+            return [values[index] for index in self._get_indices(indices)]
+        return [self._env.get_wrapper_attr(attr_name) for _ in self._get_indices(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name in _PER_EPISODE or self._env.has_wrapper_attr(attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise _not_separate(f"set {attr_name} on")
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
+    ) -> list[Any]:
+        if method_name != "render":
+            raise _not_separate(f"call {method_name} on")
+        frames = self.get_images()
+        return [frames[index] for index in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
+        wrapped = any(isinstance(layer, wrapper_class) for layer in wrappers_of(self._env))
+        return [wrapped for _ in self._get_indices(indices)]
+
+    def get_images(self) -> list[Any]:
+        return list(self._episodes.render() or [None] * self.num_envs)
+
+    def close(self) -> None:
+        self._episodes.close()
+
+
+def _not_separate(action: str) -> InputError:
+    return InputError(
+        f"BanditVecEnv has no separate environments to {action}; make another, or a DummyVecEnv"
+    )
+
+
+@compiled
+class _Chances(NamedTuple):
+    """A model's probabilities, in the form that the agents' engine draws from."""
+
+    values: PerArm
+
+    def weight(self, arm: int, lane: int) -> float:
+        return float(self.values[arm, lane])
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        pass
+
+
+class SB3Agent:
+    """A trained model as an agent for `evaluate`, a policy for `policy_value`, or an `act` / `update` pair.
+
+    A model that was trained on an information state is shown the posterior in its own encoding,
+    whichever the environment has. On a plain Bernoulli bandit the agent keeps the counts itself,
+    from the prior of its training. Any other model needs the observation space of its training.
+
+    Args:
+        model: a Stable-Baselines3 model with discrete actions and no memory. It learns no further.
+        deterministic: play the model's first choice. Otherwise draw from its probabilities, which
+            for DQN are ε-greedy at its present exploration rate.
+        seed: fixes those draws.
+    """
+
+    def __init__(self, model: BaseAlgorithm, *, deterministic: bool = True, seed: int | None = None) -> None:
+        if not isinstance(model, BaseAlgorithm):
+            raise InputError(f"model is {shown(model)}; give a Stable-Baselines3 model, as from PPO.load")
+        if not isinstance(actions := model.action_space, Discrete) or actions.start != 0:
+            raise InputError(f"the model's action space is {actions}; a bandit needs a Discrete one, from 0")
+        if hasattr(model.policy, "lstm_actor"):
+            raise InputError("the model is recurrent; write an agent that keeps its memory between steps")
+        self.model, self.n_arms = model, int(actions.n)
+        self.deterministic = checks.flag("deterministic", deterministic)
+        seed = secrets.randbits(64) if seed is None else checks.seed("seed", seed)
+        self._seat(model.observation_space, np.array([seed], np.uint64), new_turn(1))
+
+    def __call__(self, counts: ArrayLike) -> Array:
+        """For rows [α₁, β₁, …, α_K, β_K, steps left], the arms, or if not deterministic their chances."""
+        observations = self._information_space().encode(counts)
+        return self._first_choices(observations) if self.deterministic else self._chances(observations)
+
+    def count_policy(self, prior: Array, horizon: int) -> Self:
+        """What `policy_value` calls, once the horizon is known to fit."""
+        _check_horizon(self._information_space(), horizon)
+        return self
+
+    def act(self, context: Any = None) -> int:
+        """Choose an arm from an observation, or without a posterior to observe, from the updates so far."""
+        self._has_observed = not self._ignores_context and np.ndim(context) > 0
+        if self._beliefs is not None and not self._has_observed:
+            if self._beliefs.counts[0, -1] < 1:
+                raise InputError(
+                    f"the model's horizon of {self._beliefs.space.horizon:,} steps is over; call reset()"
+                )
+            self.act_on_lanes()
+        else:
+            self._choose(self._checked(0 if context is None else context))
+        return int(self._turn.arm[0])
+
+    def update(self, arm: Any, reward: float, context: Any = None) -> None:
+        """Count the outcome."""
+        arm, reward = checked_action(arm, self.n_arms), checks.reward(reward)
+        # While it is shown the posterior, the rewards may be rescaled ones, which it does not need.
+        if self._beliefs is not None and (reward in (0, 1) or not self._has_observed):
+            self._beliefs.learn_one(arm, reward)
+
+    def reset(self) -> None:
+        """Forget the updates, for a new episode."""
+        if self._beliefs is not None:
+            self._beliefs.begin()
+
+    def check_fit(self, arena: Arena) -> None:
+        trained, offered = self.model.observation_space, arena.env.observation_space
+        if self.n_arms != arena.n_actions:
+            raise InputError(
+                f"the model has {self.n_arms} arms, but {arena.name} has {arena.n_actions}; "
+                "train it on as many"
+            )
+        if isinstance(trained, InformationSpace) and (
+            isinstance(offered, InformationSpace) or offered == Discrete(1)
+        ):
+            _check_horizon(trained, arena.horizon)
+            if isinstance(offered, InformationSpace):
+                _check_horizon(trained, offered.horizon)
+            if arena.bare and arena.bandit is not None and not arena.bandit.binary_rewards:
+                raise InputError(f"the model counts rewards of 0 or 1, but {arena.name} pays others")
+        elif trained != offered:
+            raise InputError(
+                f"the model observes {trained}, but {arena.name} gives {offered}; "
+                "wrap the environment as it was for training"
+            )
+
+    def seated(self, arena: Arena, seeds: Array, turn: Turn) -> Self:
+        agent = copy.copy(self)
+        agent._seat(arena.env.observation_space, seeds, turn)
+        return agent
+
+    def act_on_lanes(self) -> None:
+        beliefs = self._beliefs
+        self._choose(np.zeros_like(self._turn.arm) if beliefs is None else beliefs.observations)
+
+    def update_on_lanes(self) -> None:
+        if self._beliefs is not None:
+            self._beliefs.learn()
+
+    def _seat(self, offered: Space[Any], seeds: Array, turn: Turn) -> None:
+        trained = self.model.observation_space
+        self._turn, self._streams = turn, engine.new_streams(len(seeds))
+        Call(engine.seed_streams, self._streams, seeds).run()
+        self._beliefs: Beliefs | None = None
+        self._ignores_context = self._has_observed = False
+        if isinstance(trained, InformationSpace):
+            prior = offered.prior if isinstance(offered, InformationSpace) else trained.prior
+            self._beliefs = Beliefs(
+                InformationSpace(self.n_arms, trained.horizon, prior, trained.encoding), turn
+            )
+            self._ignores_context = offered != trained
+        elif isinstance(offered, InformationSpace):  # The model's space is a plain box with the same bounds.
+            self._beliefs = Beliefs(offered, turn)
+
+    def _choose(self, observations: Any) -> None:
+        if self.deterministic:
+            self._turn.arm[:] = self._first_choices(observations)
+        else:
+            chances = _Chances(np.ascontiguousarray(self._chances(observations).T))
+            draw, _ = engine.bind(chances, self.n_arms, self._streams, self._turn)
+            draw.run()
+
+    def _first_choices(self, observations: Any) -> Array:
+        return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
+
+    def _chances(self, observations: Any) -> Array:
+        policy = self.model.policy
+        if not isinstance(policy, ActorCriticPolicy):
+            epsilon: float = getattr(self.model, "exploration_rate", 0.0)
+            greedy: Array = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
+            return (1 - epsilon) * greedy + epsilon / self.n_arms
+        policy.set_training_mode(False)
+        with torch.no_grad():
+            chosen: Any = policy.get_distribution(policy.obs_to_tensor(self._normalised(observations))[0])
+        return np.asarray(chosen.distribution.probs.cpu().numpy(), np.float64)
+
+    def _normalised(self, observations: Any) -> Any:
+        normaliser = self.model.get_vec_normalize_env()
+        return observations if normaliser is None else normaliser.normalize_obs(observations)
+
+    def _checked(self, context: Any) -> Any:
+        space = self.model.observation_space
+        if isinstance(space, InformationSpace):
+            context = checks.array("the observation", context).astype(space.dtype)
+        # Other boxes are often declared narrower than what they hold.
+        if isinstance(space, InformationSpace | Discrete) and context not in space:
+            raise InputError(
+                f"the observation is {shown(context)}, but the model observes {space}; "
+                "make the environment as it was for training"
+            )
+        return context
+
+    def _information_space(self) -> InformationSpace:
+        if not isinstance(space := self.model.observation_space, InformationSpace):
+            raise InputError(
+                f"the model observes {space}, not an information state; train it on MAB-BayesBernoulli-v0 "
+                "or under InformationState, or simulate it with evaluate"
+            )
+        return space
+
+
+def _check_horizon(trained: InformationSpace, horizon: int) -> None:
+    if horizon != trained.horizon:
+        raise InputError(
+            f"the model was trained for {trained.horizon:,} steps, but the horizon is {horizon:,}; "
+            "use the same for both"
+        )
