@@ -1,6 +1,7 @@
 """The `bandit-gym` command. Results go to standard output, and all else to standard error."""
 
 import argparse
+import gc
 import inspect
 import io
 import json
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     options = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has "ε" and "±".
@@ -30,6 +32,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("bandit-gym: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def script() -> None:
+    """`main`, in a process of its own."""
+    # Imports make millions of objects that never die. Searching them for cycles, on the way in
+    # and on the way out, would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import cloudpickle
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
@@ -62,7 +62,7 @@ class AgentSettings(BaseModel):
         except TypeError as error:
             raise InputError(f"{agent_class.__name__}(arms, ..., seed=seed) does not fit: {error}") from None
         if issubclass(agent_class, Agent):
-            return agent_class(n_arms, **arguments)  # type: ignore[arg-type]
+            return cast(Agent, agent_class(n_arms, **arguments))
         return lambda seed: agent_class(n_arms, seed=seed, **arguments)
 
 

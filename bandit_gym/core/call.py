@@ -146,11 +146,17 @@ def _compile(
     scope = globals() | {"_FUNCTION": function, "_ARGUMENTS": _numba_type(layout)}
     entry = FunctionType(_entry.__code__, scope)
     entry.__qualname__ = f"{function.__name__}_{fingerprint(_entry, function, layout, release_gil)}"
-    dispatcher = numba.njit(nogil=release_gil, _nrt=False, no_cfunc_wrapper=True)(entry)
+    jit = numba.njit(nogil=release_gil, _nrt=False, no_cfunc_wrapper=True)
+    dispatcher = jit(entry)
     with suppress(RuntimeError):  # No folder is writable, so every process compiles afresh.
         dispatcher.enable_caching()
     with event.install_listener("numba:compile", _CompileNotice()):
-        dispatcher.compile(_SIGNATURE)
+        try:
+            dispatcher.compile(_SIGNATURE)
+        except (ImportError, OSError):
+            # The cache names a user's module that cannot be imported here, or the disk is full.
+            dispatcher = jit(entry)
+            dispatcher.compile(_SIGNATURE)
     result = dispatcher.overloads[_SIGNATURE.args]
     _dispatchers.append(dispatcher)
     return result.entry_point, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

@@ -13,6 +13,7 @@ from bandit_gym.evaluation.records import t_95
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from bandit_gym.evaluation.results import Results
 
@@ -33,13 +34,25 @@ _BOUND_LABELS = {
 
 def save_all(results: "Results", folder: Path, bounds: Sequence[str]) -> None:
     """Write the four plots as `FILES`, with no window and no trace in pyplot."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    plotters = (partial(regret, bounds=bounds), reward, optimal_share, arm_counts)
+    plotters: tuple[Any, ...] = (partial(regret, bounds=bounds), reward, optimal_share, arm_counts)
     for file, plot in zip(FILES, plotters, strict=True):
-        figure = Figure(FIGURE_SIZE, dpi=120, layout="constrained")
-        plot(results, figure.subplots())
-        figure.savefig(folder / file)
+        figure = Figure(FIGURE_SIZE, dpi=120)
+        canvas = FigureCanvasAgg(figure)
+        _fit(figure, plot(results, figure.subplots()))
+        canvas.print_png(folder / file, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
+
+
+def _fit(figure: "Figure", ax: Any) -> None:
+    """Grow the figure around its axes. A layout engine would draw everything three times."""
+    legend = ax.get_legend().get_window_extent()
+    left = 0.5 + 0.1 * max(map(len, ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks())))
+    right, bottom, top = 0.2 + legend.width / figure.dpi, 0.6, 0.45
+    width, height = left + 6.5 + right, bottom + max(4.0, legend.height / figure.dpi) + top
+    figure.set_size_inches(width, height)
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
 
 
 def regret(results: "Results", ax: "Axes | None", bounds: Sequence[str]) -> "Axes":
@@ -150,9 +163,10 @@ def _draw(results: "Results", ax: "Axes", curves: Mapping[str, tuple[Array, ...]
 
 def _finish(results: "Results", ax: "Axes", lines: list[Any], x_label: str, y_label: str) -> "Axes":
     bands = "; bands are 95% intervals" if results.runs > 1 else ""
-    # A fixed height spares Matplotlib a search for one, which costs a fifth of the drawing.
+    # A fixed height spares Matplotlib a slow search for one.
     ax.set_title(results.title + bands, loc="left", y=1.0, fontsize="medium", parse_math=False)
     ax.set(xlabel=x_label, ylabel=y_label)
+    ax.ticklabel_format(axis="x", useOffset=False, scilimits=(-5, 7))
     ax.grid(color="0.9")
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
