@@ -1,0 +1,82 @@
+"""Compiled code is cached, and never stale."""
+
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import ROOT, python
+
+SCRIPT = """
+from typing import NamedTuple
+import formula
+from bandit_gym.agents import Agent, PerArm, compiled
+
+@compiled
+class State(NamedTuple):
+    total: PerArm
+    def score(self, arm, lane, rng):
+        return formula.index(self.total[arm, lane])
+    def observe(self, arm, lane, reward):
+        self.total[arm, lane] += reward
+
+agent = Agent(1)
+agent.state = State(agent.per_arm(1.0))
+print(agent.scores()[0])
+"""
+FORMULA = """
+import numba
+from bandit_gym.agents import kernel
+OFFSET = 10.0
+
+@numba.njit
+def scaled(x):
+    return 2.0 * x
+
+@kernel
+def index(x):
+    return scaled(x) + OFFSET
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "formula.py").write_text(FORMULA)
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def score_and_whether_compiled(**overrides):
+        done = python("script.py", cwd=tmp_path, env=os.environ | settings | overrides)
+        assert done.returncode == 0, done.stderr
+        return float(done.stdout), "compiling" in done.stderr
+
+    return score_and_whether_compiled
+
+
+def test_a_change_in_another_file_is_noticed(run, tmp_path):
+    assert [run(), run()] == [(12, True), (12, False)]
+    assert len(list(tmp_path.glob("cache/**/*.nbc"))) == 1  # Only what was used.
+    (tmp_path / "formula.py").write_text(FORMULA.replace("2.0", "3.0"))
+    assert run() == (13, True)
+    (tmp_path / "formula.py").write_text(FORMULA.replace("10.0", "20.0"))
+    assert run() == (22, True)
+
+
+def test_two_processes_compile_at_once(run):
+    with ThreadPoolExecutor(2) as pool:
+        assert [score for score, _ in pool.map(lambda _: run(), range(2))] == [12, 12]
+    assert run() == (12, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the user's cache folder is set as on Linux")
+def test_a_read_only_install(run, tmp_path):
+    shutil.copytree(
+        ROOT / "bandit_gym", tmp_path / "bandit_gym", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    blocked = tmp_path / "bandit_gym" / "core" / "__pycache__"
+    blocked.touch()  # A file in the folder's place stops even root from writing there.
+    user_cache = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert [run(**user_cache), run(**user_cache)] == [(12, True), (12, False)]
+    assert list(tmp_path.glob("home/**/*.nbc"))
+    assert run(NUMBA_CACHE_DIR="", XDG_CACHE_HOME=str(blocked)) == (12, True)

@@ -1,0 +1,91 @@
+"""The elementary functions and the samplers, against NumPy and SciPy."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bandit_gym.core import maths
+from bandit_gym.core.call import Call
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.random import EXACT, ONE_TRY, TWO_TRIES, Rng, stream
+
+DRAWS = 400_000
+SIGNIFICANCE = 1e-4
+
+
+@kernel
+def elementary(x, out):
+    for i in range(len(x)):
+        out[0, i], out[1, i], out[2, i] = maths.log(x[i]), maths.exp(x[i]), maths.sine(x[i])
+
+
+def log_exp_sine(x):
+    out = np.zeros((3, len(x)))
+    Call(elementary, np.array(x, float), out).run()
+    return out
+
+
+@kernel
+def simple_draws(freedom, out):
+    for i in range(out.shape[1]):
+        rng = Rng(stream(np.uint64(i // 1000), 0), EXACT).fork(i % 1000)
+        out[0, i], out[1, i], out[2, i] = rng.uniform(), rng.normal(), rng.student_t(freedom)
+        out[3, i], out[4, i] = rng.integer(7), rng.fork(0).uniform()
+
+
+@kernel
+def beta_draws(a, b, effort, out):
+    for i in range(len(out)):
+        out[i] = Rng(stream(np.uint64(0), 0), effort).fork(i).beta(a, b)
+
+
+def betas(a, b, effort=EXACT):
+    out = np.zeros(DRAWS)
+    Call(beta_draws, float(a), float(b), effort, out).run()
+    return out
+
+
+def test_elementary_functions_match_numpy():
+    wide = np.concatenate([np.geomspace(5e-324, 1e308, 50_000), np.linspace(0.5, 2, 50_000)])
+    np.testing.assert_allclose(log_exp_sine(wide)[0], np.log(wide), rtol=1e-15)
+    exponents = np.linspace(-708, 709, 100_001)
+    np.testing.assert_allclose(log_exp_sine(exponents)[1], np.exp(exponents), rtol=1e-15)
+    angles = np.linspace(-np.pi / 2, np.pi / 2, 10_001)
+    np.testing.assert_allclose(log_exp_sine(angles)[2], np.sin(angles), rtol=0, atol=1e-11)
+
+
+def test_special_values_keep_their_meaning():
+    log, exp, _ = log_exp_sine([0, -np.inf, np.inf, np.nan, -1e9])
+    np.testing.assert_array_equal(log, [-np.inf, np.nan, np.inf, np.nan, np.nan])
+    np.testing.assert_array_equal(exp, [1, 0, np.inf, np.nan, 0])
+
+
+@pytest.mark.parametrize("freedom", [2.0, 7.0, 1e8])
+def test_draws_have_their_distributions_and_are_uncorrelated(freedom):
+    out = np.zeros((5, DRAWS))
+    Call(simple_draws, freedom, out).run()
+    for sample, law in zip(out, (stats.uniform, stats.norm, stats.t(freedom)), strict=False):
+        assert stats.kstest(sample, law.cdf).pvalue > SIGNIFICANCE
+    assert stats.chisquare(np.bincount(out[3].astype(int))).pvalue > SIGNIFICANCE
+    neighbours = [np.roll(out[0], 1), np.roll(out[0], 1000)]
+    correlations = stats.spearmanr([*out, *neighbours], axis=1).statistic
+    assert np.abs(correlations - np.eye(7)).max() < 4 / np.sqrt(DRAWS)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [(1, 1), (2, 1), (1, 30), (3.5, 7), (0.5, 0.5), (0.05, 2), (400, 100), (1e9, 3e9)]
+)
+def test_beta_is_exact_at_every_effort(a, b):
+    exact = betas(a, b)
+    assert stats.kstest(exact, stats.beta(a, b).cdf).pvalue > SIGNIFICANCE
+    for effort in (ONE_TRY, TWO_TRIES):
+        hurried = betas(a, b, effort)
+        settled = ~np.isnan(hurried)
+        np.testing.assert_array_equal(hurried[settled], exact[settled])
+    assert settled.mean() > 0.98
+
+
+def test_extreme_beta_shapes_neither_hang_nor_give_nan():
+    assert abs(betas(1e-50, 3e-50).mean() - 0.25) < 4 * np.sqrt(0.25 * 0.75 / DRAWS)
+    assert np.isnan(betas(0, 1)).all()
+    assert np.isnan(betas(np.nan, 1)).all()
