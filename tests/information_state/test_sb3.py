@@ -1,0 +1,241 @@
+"""The native VecEnv and the adapter, against Stable-Baselines3's own components."""
+
+import copy
+from functools import cache, partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium.wrappers import RecordEpisodeStatistics, TimeAwareObservation, TransformReward
+from helpers import assert_agrees, play, python
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+
+from bandit_gym import ENVIRONMENTS, InformationState, InputError, evaluate
+from bandit_gym.agents import Random
+from bandit_gym.evaluation import Estimate
+from bandit_gym.planning import policy_value
+from bandit_gym.sb3 import BanditVecEnv, SB3Agent
+
+BAYES = "MAB-BayesBernoulli-v0"
+HORIZON = 6
+REQUIRED = {
+    "MAB-Switching-v0": {"means": [[0.2, 0.8], [0.9, 0.1]], "change_points": [3]},
+    "MAB-Custom-v0": {"arms": [[0, 1, 5], [2, 3]]},
+}
+
+
+def bayes(**options):
+    return gym.make(BAYES, **{"horizon": HORIZON} | options)
+
+
+def bernoulli(**options):
+    return gym.make("MAB-Bernoulli-v0", **{"n_arms": 2, "horizon": HORIZON} | options)
+
+
+def with_random_weights(model):
+    """An arbitrary policy that depends strongly on every part of the observation."""
+    generator = torch.Generator().manual_seed(0)
+    for name, weights in model.policy.named_parameters():
+        weights.data = torch.randn(weights.shape, generator=generator) * (0 if "bias" in name else 0.3)
+    return model
+
+
+@cache
+def model_of(encoding="moments", algorithm=PPO):
+    options = {"buffer_size": 10} if algorithm is DQN else {}
+    model = with_random_weights(algorithm("MlpPolicy", bayes(encoding=encoding), seed=0, **options))
+    model.exploration_rate = 0.4
+    return model
+
+
+def episode_by_predict(model, env, seed):
+    observation, arms = env.reset(seed=seed)[0], []
+    for _ in range(HORIZON):
+        arms.append(model.predict(observation, deterministic=True)[0])
+        observation = env.step(arms[-1])[0]
+    return np.array(arms)
+
+
+@pytest.mark.parametrize("encoding", ["counts", "moments"])
+def test_the_checker_passes(encoding):
+    check_env(bayes(encoding=encoding, render_mode="rgb_array"), skip_render_check=False)
+    check_env(InformationState(bernoulli(), encoding=encoding, posterior_reward=True))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(partial(gym.make, name, horizon=HORIZON, **REQUIRED.get(name, {})) for name in ENVIRONMENTS),
+        partial(bayes, encoding="moments", posterior_reward=True),
+        partial(bayes, max_episode_steps=4),
+        lambda: InformationState(bernoulli(max_episode_steps=4), prior=(2, 3)),
+    ],
+)
+def test_the_vec_env_equals_a_dummy_vec_env(make):
+    native, dummy = BanditVecEnv(make(), 4), DummyVecEnv([make] * 4)
+    assert (native.observation_space, native.action_space) == (dummy.observation_space, dummy.action_space)
+    for seed in (7, None, 7):
+        if seed is not None:
+            assert native.seed(seed) == dummy.seed(seed)
+        np.testing.assert_array_equal(native.reset(), dummy.reset(), strict=True)
+        actions = np.random.default_rng(0).integers(2, size=(15, 4))
+        ours, theirs = ([env.step(row) for row in actions] for env in (native, dummy))
+        np.testing.assert_equal(ours, theirs)
+        assert [part.dtype for part in ours[0][:3]] == [part.dtype for part in theirs[0][:3]]
+        for name in ("means", "optimal_mean", "pulls", "horizon", "render_mode"):
+            np.testing.assert_equal(native.get_attr(name, [3, 1]), dummy.get_attr(name, [3, 1]))
+
+
+def test_the_vec_env_works_with_monitors_and_rendering():
+    env = BanditVecEnv("MAB-Bernoulli-v0", 2, probs=[1, 1], horizon=HORIZON, render_mode="rgb_array")
+    model = A2C("MlpPolicy", VecMonitor(env), seed=0).learn(30)
+    assert evaluate_policy(model, model.get_env(), 4) == (HORIZON, 0)
+    assert env.render().shape == (960, 640, 3)
+    assert env.has_attr("means")
+    assert not env.has_attr("action_masks")
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: BanditVecEnv("MAB-Bernouli-v0", 2), "did you mean"),
+        (lambda: BanditVecEnv("CartPole-v1", 2), "DummyVecEnv"),
+        (lambda: BanditVecEnv(TransformReward(bayes(), abs), 2), "would be lost"),
+        (lambda: BanditVecEnv(bayes(), 2, horizon=3), "give its id"),
+        (lambda: BanditVecEnv(BAYES, 0), "whole number"),
+        (lambda: BanditVecEnv(BAYES, 2).set_attr("horizon", 3), "no separate"),
+        (lambda: SB3Agent("model.zip"), "PPO.load"),
+        (lambda: SB3Agent(PPO("MlpPolicy", "Pendulum-v1")), "Discrete"),
+        (lambda: SB3Agent(model_of())([[1, 1, 0, 1, 3]]), "positive"),
+        (lambda: SB3Agent(model_of()).act(bayes().reset()[0]), "the model observes"),
+        (lambda: SB3Agent(model_of()).update(0, 0.5), "0 or 1"),
+        (lambda: SB3Agent(model_of()).update(2, 1), "from 0 to 1"),
+        (lambda: policy_value(model_of(), 3, HORIZON), "2 arms"),
+        (lambda: policy_value(model_of(), 2, HORIZON + 1), "horizon"),
+        (lambda: policy_value(SB3Agent(model_of()), 2, HORIZON - 1), "trained for 6 steps"),
+        (lambda: policy_value(PPO("MlpPolicy", bernoulli()), 2, HORIZON), "not an information state"),
+        (lambda: evaluate(bayes(), {"raw": model_of()}, runs=1), r"SB3Agent\(model\)"),
+    ],
+)
+def test_bad_input(attempt, message):
+    with pytest.raises(InputError, match=message):
+        attempt()
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (lambda: bayes(n_arms=3), "has 2 arms"),
+        (lambda: bayes(horizon=7), "trained for 6 steps"),
+        (lambda: bayes(horizon=9, max_episode_steps=HORIZON), "trained for 6 steps"),
+        (lambda: gym.make("MAB-Gaussian-v0", n_arms=2, horizon=HORIZON), "0 or 1"),
+        (lambda: TimeAwareObservation(bayes(max_episode_steps=HORIZON)), "the model observes"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_before_any_run(env, message):
+    with pytest.raises(InputError, match=f"agent 'ppo': .*{message}"):
+        evaluate(env(), {"ppo": SB3Agent(model_of())}, runs=10**8)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("encoding", ["counts", "moments"])
+def test_a_loaded_model_plays_as_predict_does_whatever_is_observed(algorithm, encoding, tmp_path):
+    model = model_of(encoding, algorithm)
+    model.save(tmp_path / "model.zip")
+    agents = {"model": SB3Agent(algorithm.load(tmp_path / "model.zip"))}
+    envs = [bayes(), bayes(encoding="moments", posterior_reward=True), bernoulli()]
+    for env in [*envs, *map(RecordEpisodeStatistics, envs)]:
+        results = evaluate(env, agents, runs=12, trace=True)
+        seeds = map(results.run_seed, range(12))
+        expected = [episode_by_predict(model, bayes(encoding=encoding), seed) for seed in seeds]
+        assert np.array_equal(results["model"].actions, expected)
+        assert set(results["model"].rewards.flat) == {0, 1}
+        assert not results["model"].compiled
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("deterministic", [True, False])
+@pytest.mark.parametrize("prior", [(1, 1), [(3, 1), (0.5, 2)]])
+def test_simulation_agrees_with_the_exact_value(algorithm, deterministic, prior):
+    agent = SB3Agent(model_of("moments", algorithm), deterministic=deterministic)
+    reward = Estimate.of(evaluate(bayes(prior=prior), {"model": agent}, runs=20_000)["model"].total_reward)
+    assert_agrees(reward.mean, policy_value(agent, 2, HORIZON, prior), reward.se)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_probabilities_are_those_of_the_models_own_sampling(algorithm):
+    model = model_of("moments", algorithm)
+    model.set_random_seed(0)
+    chances = SB3Agent(model, deterministic=False)([bayes().reset()[0]])[0]
+    first = bayes(encoding="moments").reset()[0]
+    share = np.mean([model.predict(first)[0] for _ in range(3000)])
+    assert_agrees(share, chances[1], np.sqrt(chances.prod() / 3000))
+
+
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_a_run_depends_on_its_seed_alone_and_can_be_replayed(deterministic):
+    make = partial(SB3Agent, model_of(), deterministic=deterministic)
+    many = evaluate(bayes(), {"model": make(), "random": Random(2)}, runs=1100, trace=True, workers=2)
+    few = evaluate(bayes(), {"model": make()}, runs=515, trace=True, workers=1)
+    assert np.array_equal(many["model"].actions[:515], few["model"].actions)
+    for run in (0, 511, 512, 1099):
+        for env in (bayes(encoding="moments"), bernoulli()):
+            arms, rewards, regrets = play(env, make(seed=many.run_seed(run)), many.run_seed(run))
+            assert np.array_equal(arms, many["model"].actions[run])
+            assert np.array_equal(rewards, many["model"].rewards[run])
+            assert regrets.sum() == pytest.approx(many["model"].final_regret[run])
+    same_arm = many["model"].actions == many["random"].actions
+    assert np.array_equal(many["model"].rewards[same_arm], many["random"].rewards[same_arm])
+
+
+def test_all_runs_of_a_batch_share_one_pass_through_the_network():
+    model, passes = with_random_weights(PPO("MlpPolicy", bayes())), []
+    model.policy.action_net.register_forward_hook(lambda *_: passes.append(1))
+    evaluate(bayes(), {"model": SB3Agent(model)}, runs=500)
+    assert len(passes) == HORIZON
+
+
+def test_an_agent_that_counts_for_itself_stops_at_its_horizon():
+    agent = SB3Agent(model_of())
+    fresh = copy.deepcopy(agent)
+    arms = play(bernoulli(), agent, 0)[0]
+    with pytest.raises(InputError, match="call reset"):
+        agent.act()
+    agent.reset()
+    assert all(np.array_equal(play(bernoulli(), each, 0)[0], arms) for each in (agent, fresh))
+
+
+def test_models_of_other_observations_play_where_they_were_trained():
+    def gaussian():
+        return gym.make("MAB-Gaussian-v0", means=[0, 1, 2], horizon=HORIZON, max_episode_steps=HORIZON)
+
+    for env in (gaussian(), TimeAwareObservation(gaussian())):
+        model = with_random_weights(PPO("MlpPolicy", env))
+        actions = evaluate(env, {"model": SB3Agent(model)}, runs=1, trace=True)["model"].actions
+        assert np.array_equal(actions[0], episode_by_predict(model, env, 0))
+
+
+def test_normalised_observations_are_normalised_for_the_model():
+    env = VecNormalize(BanditVecEnv(bayes(), 8))
+    model = with_random_weights(A2C("MlpPolicy", env, seed=0).learn(200))
+    states = np.random.default_rng(0).integers(1, 6, size=(200, 5)).astype(float)
+    expected = model.predict(env.normalize_obs(states), deterministic=True)[0]
+    assert np.array_equal(SB3Agent(model)(states), expected)
+    assert not np.array_equal(model.predict(states, deterministic=True)[0], expected)
+
+
+def test_without_the_extra_the_rest_works_and_the_module_says_how_to_install_it():
+    done = python(
+        "-c",
+        "import sys\n"
+        "sys.modules['torch'] = sys.modules['stable_baselines3'] = None\n"
+        "import bandit_gym, bandit_gym.agents\n"
+        "print(bandit_gym.evaluate('MAB-BayesBernoulli-v0', {'a': bandit_gym.agents.Random(2)}, runs=2))\n"
+        "import bandit_gym.sb3",
+    )
+    assert "Bayes-optimal" in done.stdout
+    assert 'pip install ".[sb3]"' in done.stderr
