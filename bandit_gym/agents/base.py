@@ -80,7 +80,9 @@ class Agent:
 
         The result maps rows [α₁, β₁, …, steps left], which include `prior`, to arm probabilities.
         """
-        horizon = checks.whole("horizon", horizon, 1, getattr(self, "steps_left", checks.MAX_HORIZON))
+        horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
+        if (steps_left := getattr(self, "steps_left", horizon)) < horizon:
+            raise InputError(f"the agent plans for {steps_left:,} more steps, but the horizon is {horizon:,}")
         pairs = checks.beta_prior(prior, self.n_arms)
         own_rule = not all(step.__module__.startswith("bandit_gym.") for step in (self.act, self.update))
         rule = None if own_rule else self._count_rule(horizon)

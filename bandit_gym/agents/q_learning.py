@@ -61,7 +61,7 @@ class QLearning(HorizonAgent):
     1
     """
 
-    def __init__(self, arms: Arms, horizon: int, epsilon: float = 0.3, *, seed: int | None = None) -> None:
+    def __init__(self, arms: Arms, horizon: int, epsilon: float = 0.4, *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
         self.epsilon = checks.number("epsilon", epsilon, 0, 1)
         self._problem = problem = checked_problem(self.n_arms, horizon, (1, 1))
@@ -91,7 +91,7 @@ class QLearning(HorizonAgent):
         choose, observe = engine.bind(block.state, self.n_arms, streams, turn)
         opening = [*block.restart, Call(engine.seed_streams, streams, seeds), simulation.begin]
         stages = _Stages(np.array([call.address for call in opening]), choose, simulation.advance, observe)
-        log = _Log(*np.zeros((2, _LANES, horizon), np.int64), np.zeros((_LANES, horizon)))
+        log = _Log(*(np.zeros((_LANES, horizon), kind) for kind in (np.int64, np.int64, np.float64)))
         share = _LANES * (1 + _STEPS_A_CALL // (_LANES * horizon))
         for done in range(0, episodes, share):
             count = min(share, episodes - done)
@@ -147,7 +147,7 @@ def _train(state: ActionValues, visits: Array, stages: _Stages, turn: Turn, log:
 
 @kernel
 def _back_up(values: Array, visits: Array, log: _Log, lane: int) -> None:
-    """Q += step·(r + max Q′ − Q), last step first, so that one episode reaches back to the start."""
+    """Move Q towards r + the next state's best Q, last step first, so one episode reaches the start."""
     later = 0.0
     for step in range(log.states.shape[1] - 1, -1, -1):
         state, arm = log.states[lane, step], log.arms[lane, step]
