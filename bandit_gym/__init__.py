@@ -23,6 +23,10 @@ ENVIRONMENTS = {
     "MAB-Switching-v0": "SwitchingBandit",
     "MAB-Custom-v0": "CustomBandit",
     "MAB-BayesBernoulli-v0": "BayesBernoulliBandit",
+    "CB-Discrete-v0": "DiscreteContextBandit",
+    "CB-Linear-v0": "LinearBandit",
+    "CB-Logistic-v0": "LogisticBandit",
+    "CB-Wheel-v0": "WheelBandit",
 }
 _LAZY = {"InformationState": "envs", "Results": "evaluation", "evaluate": "evaluation"}
 

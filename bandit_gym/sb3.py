@@ -2,6 +2,8 @@
 
 import copy
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -217,8 +219,8 @@ class SB3Agent:
         return agent
 
     def act_on_lanes(self) -> None:
-        beliefs = self._beliefs
-        self._choose(np.zeros_like(self._turn.arm) if beliefs is None else beliefs.observations)
+        beliefs, shape = self._beliefs, self.model.observation_space.shape
+        self._choose(self._turn.observations(shape) if beliefs is None else beliefs.observations)
 
     def update_on_lanes(self) -> None:
         if self._beliefs is not None:
@@ -248,7 +250,8 @@ class SB3Agent:
             draw.run()
 
     def _first_choices(self, observations: Any) -> Array:
-        return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
+        with _one_thread():
+            return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
 
     def _chances(self, observations: Any) -> Array:
         policy = self.model.policy
@@ -257,7 +260,7 @@ class SB3Agent:
             greedy: Array = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
             return (1 - epsilon) * greedy + epsilon / self.n_arms
         policy.set_training_mode(False)
-        with torch.no_grad():
+        with _one_thread(), torch.no_grad():
             chosen: Any = policy.get_distribution(policy.obs_to_tensor(self._normalised(observations))[0])
         return np.asarray(chosen.distribution.probs.cpu().numpy(), np.float64)
 
@@ -284,6 +287,17 @@ class SB3Agent:
                 "or under InformationState, or simulate it with evaluate"
             )
         return space
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On a busy machine PyTorch's threads wait for each other far longer than a small network takes."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _check_horizon(trained: InformationSpace, horizon: int) -> None:

@@ -17,7 +17,15 @@ HORIZON = 30
 REQUIRED = {"horizon": HORIZON, "discount": 0.9}
 
 
-@pytest.fixture(params=BUILT_IN.values(), ids=list(BUILT_IN))
+# Agents that read a context have checks of their own, in tests/contextual.
+WITHOUT_CONTEXT = {
+    name: agent_class
+    for name, agent_class in BUILT_IN.items()
+    if not {"dim", "n_contexts"} & set(inspect.signature(agent_class.__init__).parameters)
+}
+
+
+@pytest.fixture(params=WITHOUT_CONTEXT.values(), ids=list(WITHOUT_CONTEXT))
 def make(request):
     parameters = inspect.signature(request.param.__init__).parameters
     needed = {key: value for key, value in REQUIRED.items() if key in parameters}
@@ -117,5 +125,5 @@ def test_memory_stays_flat(make):
     agent = make(3, seed=0)
     carry_on(agent, 1)
     size = len(pickle.dumps(agent))
-    carry_on(agent, min(100_000, getattr(agent, "steps_left", math.inf)))
+    carry_on(agent, min(100_000, agent.steps_left))
     assert len(pickle.dumps(agent)) <= size + 16

@@ -3,13 +3,15 @@
 from bandit_gym.agents.base import Actor, Agent
 from bandit_gym.agents.gittins import FiniteHorizonGittins, Gittins
 from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy, Random
+from bandit_gym.agents.linear import LinEpsilonGreedy, LinTS, LinUCB, LogisticTS
 from bandit_gym.agents.optimistic import UCB1, BayesianUCB
+from bandit_gym.agents.per_context import PerContext
 from bandit_gym.agents.planning import BayesOptimal, KnowledgeGradient
 from bandit_gym.agents.q_learning import QLearning
 from bandit_gym.agents.sampling import BetaThompson, GaussianThompson
 from bandit_gym.agents.softmax import GradientBandit
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import PerArm, PerRun, Shared
+from bandit_gym.core.lanes import PerArm, PerRun, Shared, Strip
 from bandit_gym.core.random import Rng
 
 __all__ = [
@@ -28,12 +30,18 @@ __all__ = [
     "GradientBandit",
     "Greedy",
     "KnowledgeGradient",
+    "LinEpsilonGreedy",
+    "LinTS",
+    "LinUCB",
+    "LogisticTS",
     "PerArm",
+    "PerContext",
     "PerRun",
     "QLearning",
     "Random",
     "Rng",
     "Shared",
+    "Strip",
     "compiled",
     "kernel",
 ]

@@ -1,7 +1,8 @@
 """Turns an agent's few scalar methods into decisions on all lanes.
 
-A state has `observe(arm, lane, reward)`, and one of `score(arm, lane, rng)` (the largest is
-played) and `weight(arm, lane)` (arms are drawn in proportion). The two default methods below are
+A state chooses by `score(arm, lane, rng)` (the largest is played) or by `weight(arm, lane)` (arms
+are drawn in proportion). It learns by `observe(arm, lane, reward)`, by `observe_weighted` with the
+propensity as well, or by `learn(turn)` for all lanes at once. The default methods below are
 optional. Ties, retries of rejected samples and the order of the loops belong to this file.
 """
 
@@ -11,12 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.core.call import Call
+from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
 from bandit_gym.core.random import AGENT, EXACT, ONE_TRY, TWO_TRIES, Rng, mix, stream
 from bandit_gym.core.simd import each_lane
 
 _FEWEST_VECTOR_LANES = 8
+_ARMS_A_PASS = 64
 _PADDING = 8  # Retries fill whole vectors, since leftovers would take the scalar path.
 _LOWEST_TICKET = -(2**63)
 
@@ -28,8 +31,18 @@ def exploration(self: Any, lane: int) -> float:
 
 
 @default_method
-def settle(self: Any) -> None:
-    """Work after an update that touches every arm or every lane, in loops of its own."""
+def prepare(self: Any, context: Array, keys: Array) -> None:
+    """Work before a decision, on the `[feature, lane]` contexts. `Rng(keys[lane], EXACT)` may draw."""
+
+
+@default_method
+def observe_weighted(self: Any, arm: int, lane: int, reward: float, propensity: float) -> None:
+    self.observe(arm, lane, reward)
+
+
+@default_method
+def settle(self: Any, lanes: range) -> None:
+    """Work after `observe` that touches every arm, or that is quicker for these lanes together."""
 
 
 class Streams(NamedTuple):
@@ -48,28 +61,55 @@ class _Contest(NamedTuple):
     ticket: PerRun
     latest: Array
     waiting: Array
+    scores: Array  # One lane's, where there are too few lanes to fill a vector.
 
 
 def new_streams(lanes: int) -> Streams:
     return Streams(zeros(lanes, dtype=np.uint64), np.zeros(1, np.int64))
 
 
+def check_methods(state: Any) -> None:
+    for ways in (("score", "weight"), ("observe", "observe_weighted", "learn")):
+        if sum(hasattr(state, way) for way in ways) != 1:
+            raise InputError(f"{type(state).__name__} needs just one of the methods {', '.join(ways)}")
+    if hasattr(state, "observe_weighted") and not hasattr(state, "weight"):
+        raise InputError(f"{type(state).__name__} has observe_weighted, which needs weight in place of score")
+
+
 def bind(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
     """The calls that write each lane's arm into `turn`, and that learn from its arm and reward."""
     lanes = len(turn.arm)
-    contest = _Contest(
+    if hasattr(state, "weight"):
+        choose = _draw_by_weight
+    else:
+        choose = _choose_across_lanes if lanes >= _FEWEST_VECTOR_LANES else _choose_across_arms
+    learn = _learn_together if hasattr(state, "learn") else _learn
+    contest = _new_contest(n_arms, lanes)
+    return (
+        Call(choose, state, n_arms, streams, contest, turn, one_lane=lanes == 1),
+        Call(learn, state, turn, one_lane=lanes == 1),
+    )
+
+
+def next_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> Array:
+    """The scores or weights that the next decision of a one-lane state will see."""
+    contest = _new_contest(n_arms, 1)
+    write = _write_weights if hasattr(state, "weight") else _write_scores
+    Call(write, state, streams, contest, turn, one_lane=True).run()
+    return contest.scores
+
+
+def _new_contest(n_arms: int, lanes: int) -> _Contest:
+    room = 2 * max(lanes, _ARMS_A_PASS) + _PADDING
+    return _Contest(
         key=zeros(lanes, dtype=np.uint64),
         lottery=zeros(lanes, dtype=np.uint64),
         best=zeros(lanes),
         ticket=zeros(lanes, dtype=np.int64),
-        latest=zeros(2 * lanes + _PADDING),
-        waiting=zeros(2 * lanes + _PADDING, dtype=np.int64),
+        latest=zeros(room),
+        waiting=zeros(room, dtype=np.int64),
+        scores=zeros(n_arms if lanes < _FEWEST_VECTOR_LANES else 0),
     )
-    if hasattr(state, "weight"):
-        choose = _draw_by_weight
-    else:
-        choose = _choose_across_lanes if lanes >= _FEWEST_VECTOR_LANES else _choose_lane_by_lane
-    return Call(choose, state, n_arms, streams, contest, turn), Call(_learn, state, turn)
 
 
 @kernel
@@ -80,36 +120,38 @@ def seed_streams(streams: Streams, seeds: Array) -> None:
 
 
 @kernel
-def write_scores(state: Any, streams: Streams, scores: Array) -> None:
-    """The scores that the next decision will see."""
-    for lane in range(scores.shape[1]):
-        rng = Rng(streams.key[lane], EXACT).fork(streams.acts[0])
-        for arm in range(len(scores)):
-            scores[arm, lane] = state.score(arm, lane, rng.fork(arm))
+def _write_scores(state: Any, streams: Streams, contest: _Contest, turn: Turn) -> None:
+    _open(state, streams, contest, turn)
+    _score_arms(state, contest, 0)
 
 
 @kernel
-def write_weights(state: Any, streams: Streams, weights: Array) -> None:
-    for arm in range(len(weights)):
-        for lane in range(weights.shape[1]):
-            weights[arm, lane] = state.weight(arm, lane)
+def _write_weights(state: Any, streams: Streams, contest: _Contest, turn: Turn) -> None:
+    _open(state, streams, contest, turn)
+    for arm in range(len(contest.scores)):
+        contest.scores[arm] = state.weight(arm, 0)
+
+
+@kernel
+def _learn_together(state: Any, turn: Turn) -> None:
+    state.learn(turn)
 
 
 @kernel
 def _learn(state: Any, turn: Turn) -> None:
     each_lane(len(turn.arm), _observe, (state, turn))
-    state.settle()
+    state.settle(range(len(turn.arm)))
 
 
 @kernel
 def _observe(lane: int, state: Any, turn: Turn) -> None:
-    state.observe(chosen_arm(turn, lane), lane, turn.reward[lane])
+    state.observe_weighted(chosen_arm(turn, lane), lane, turn.reward[lane], turn.propensity[lane])
 
 
 @kernel
 def _choose_across_lanes(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
     lanes, waiting = len(turn.arm), 0
-    _open(streams, contest)
+    _open(state, streams, contest, turn)
     for arm in range(n_arms):
         if each_lane(lanes, _try_arm, (state, contest, arm)):
             for lane in range(lanes):
@@ -117,6 +159,9 @@ def _choose_across_lanes(state: Any, n_arms: int, streams: Streams, contest: _Co
                 waiting += math.isnan(contest.latest[lane])
         if waiting >= lanes or (waiting and arm == n_arms - 1):
             _retry(state, contest, waiting)
+            for place in range(waiting):
+                rejected, lane = _waiting_cell(contest, place)
+                _enter(contest, rejected, lane, contest.latest[place])
             waiting = 0
     _close(state, n_arms, streams, contest, turn)
 
@@ -131,14 +176,14 @@ def _try_arm(lane: int, state: Any, contest: _Contest, arm: int) -> bool:
 
 @kernel
 def _retry(state: Any, contest: _Contest, waiting: int) -> None:
-    """Settle the samples that were rejected: packed together first, and the last few one by one."""
+    """Settle the rejected samples into `latest`: packed together, and the last few one by one."""
     for place in range(waiting, waiting + _PADDING):
         contest.waiting[place] = contest.waiting[0]
     each_lane(waiting + -waiting % _PADDING, _try_again, (state, contest))
     for place in range(waiting):
-        arm, lane = _waiting_cell(contest, place)
-        score = contest.latest[place]
-        _enter(contest, arm, lane, _exact_score(state, contest, arm, lane) if math.isnan(score) else score)
+        if math.isnan(contest.latest[place]):
+            arm, lane = _waiting_cell(contest, place)
+            contest.latest[place] = _exact_score(state, contest, arm, lane)
 
 
 @kernel
@@ -153,18 +198,40 @@ def _waiting_cell(contest: _Contest, place: int) -> tuple[int, int]:
 
 
 @kernel
-def _choose_lane_by_lane(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
-    _open(streams, contest)
+def _choose_across_arms(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
+    _open(state, streams, contest, turn)
     for lane in range(len(turn.arm)):
+        _score_arms(state, contest, lane)
+        best = -math.inf
         for arm in range(n_arms):
-            score = _exact_score(state, contest, arm, lane)
-            if score >= contest.best[lane]:
-                _enter(contest, arm, lane, score)
+            if contest.scores[arm] >= best:
+                best = contest.scores[arm]
+                _enter(contest, arm, lane, best)
     _close(state, n_arms, streams, contest, turn)
 
 
 @kernel
-def _open(streams: Streams, contest: _Contest) -> None:
+def _score_arms(state: Any, contest: _Contest, lane: int) -> None:
+    n_arms, waiting = len(contest.scores), 0
+    if each_lane(n_arms, _try_lane, (state, contest, lane)):
+        for arm in range(n_arms):
+            contest.waiting[waiting & ARM_MASK] = arm << 32 | lane
+            waiting += math.isnan(contest.scores[arm])
+            if waiting == _ARMS_A_PASS or (waiting and arm == n_arms - 1):
+                _retry(state, contest, waiting)
+                for place in range(waiting):
+                    contest.scores[_waiting_cell(contest, place)[0]] = contest.latest[place]
+                waiting = 0
+
+
+@kernel
+def _try_lane(arm: int, state: Any, contest: _Contest, lane: int) -> bool:
+    score = contest.scores[arm] = _score(state, contest, arm, lane, ONE_TRY)
+    return math.isnan(score)
+
+
+@kernel
+def _open(state: Any, streams: Streams, contest: _Contest, turn: Turn) -> None:
     acts = streams.acts[0]
     for lane in range(len(contest.key)):
         rng = Rng(streams.key[lane], EXACT).fork(acts)
@@ -172,6 +239,7 @@ def _open(streams: Streams, contest: _Contest) -> None:
         contest.lottery[lane] = rng.bits(0)
         contest.best[lane] = -math.inf
         contest.ticket[lane] = _LOWEST_TICKET
+    state.prepare(turn.context, contest.key)
 
 
 @kernel
@@ -215,21 +283,31 @@ def _close(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: T
 
 @kernel
 def _draw_by_weight(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
-    lanes, acts, left = len(turn.arm), streams.acts[0], contest.latest
+    lanes, total, left = len(turn.arm), contest.best, contest.latest
+    _open(state, streams, contest, turn)
     for lane in range(lanes):
-        left[lane] = 0.0
+        total[lane] = 0.0
     for arm in range(n_arms):
         for lane in range(lanes):
-            left[lane] += state.weight(arm, lane)
+            total[lane] += state.weight(arm, lane)
     usable = True
     for lane in range(lanes):
-        usable &= (left[lane] > 0.0) & (left[lane] < math.inf)
-        left[lane] *= Rng(streams.key[lane], EXACT).fork(acts).uniform()
-        turn.arm[lane] = 0
+        usable &= (total[lane] > 0.0) & (total[lane] < math.inf)
+        left[lane] = total[lane] * Rng(contest.key[lane], EXACT).uniform()
     if not usable:
         raise FloatingPointError("an agent's weights have no positive, finite sum: check the rewards' scale")
-    for arm in range(n_arms - 1):
-        for lane in range(lanes):
-            left[lane] -= state.weight(arm, lane)
-            turn.arm[lane] += left[lane] >= 0.0
+    for arm in range(n_arms):
+        each_lane(lanes, _pass_arm, (state, contest, turn, arm))
+    for lane in range(lanes):
+        turn.propensity[lane] /= total[lane]
     streams.acts[0] += 1
+
+
+@kernel
+def _pass_arm(lane: int, state: Any, contest: _Contest, turn: Turn, arm: int) -> None:
+    """The choice is the last arm with any weight that the draw reaches."""
+    weight, left = state.weight(arm, lane), contest.latest[lane]
+    reached = (left >= 0.0) & (weight > 0.0)
+    turn.arm[lane] = arm if reached else turn.arm[lane]
+    turn.propensity[lane] = weight if reached else turn.propensity[lane]
+    contest.latest[lane] = left - weight

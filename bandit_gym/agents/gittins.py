@@ -69,8 +69,8 @@ class DiscountedIndices(NamedTuple):
         self.record.observe(arm, lane, reward)
         self.pulled[lane] = arm
 
-    def settle(self) -> None:
-        for lane in range(len(self.pulled)):
+    def settle(self, lanes: range) -> None:
+        for lane in lanes:
             arm = self.pulled[lane]
             if self.unsolved[lane] != arm:
                 _solve_unsolved(self, lane)

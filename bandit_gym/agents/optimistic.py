@@ -35,8 +35,8 @@ class HoeffdingBounds(NamedTuple):
         self.mean[arm, lane] = total / pulls  # Unlike a running mean, this ties whatever the rewards' order.
         self.width[arm, lane] = math.sqrt(1.0 / pulls)
 
-    def settle(self) -> None:
-        for lane in range(len(self.steps)):
+    def settle(self, lanes: range) -> None:
+        for lane in lanes:
             self.steps[lane] += 1.0
             self.radius[lane] = self.c * math.sqrt(log(self.steps[lane]))
 

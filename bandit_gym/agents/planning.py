@@ -91,13 +91,12 @@ class OnePullAhead(NamedTuple):
         alpha = self.posterior.alpha[arm, lane]
         self.mean[arm, lane] = alpha / (alpha + self.posterior.beta[arm, lane])
 
-    def settle(self) -> None:
-        arms, lanes = self.mean.shape
-        for lane in range(lanes):
+    def settle(self, lanes: range) -> None:
+        for lane in lanes:
             self.steps_left[lane] -= 1
             self.best[lane] = self.second[lane] = 0.0
-        for arm in range(arms):
-            for lane in range(lanes):
+        for arm in range(len(self.mean)):
+            for lane in lanes:
                 mean, best = self.mean[arm, lane], self.best[lane]
                 self.second[lane] = max(self.second[lane], min(mean, best))
                 self.best[lane] = max(mean, best)

@@ -34,19 +34,19 @@ class Preferences(NamedTuple):
         self.preference[arm, lane] += push
         self.push[lane] = push
 
-    def settle(self) -> None:
+    def settle(self, lanes: range) -> None:
         """Take push × π from every preference, then renew the softmax."""
-        arms, lanes = self.preference.shape
-        for lane in range(lanes):
+        arms = len(self.preference)
+        for lane in lanes:
             self.push[lane] /= self.total_odds[lane]
             self.highest[lane] = -math.inf
             self.total_odds[lane] = 0.0
         for arm in range(arms):
-            for lane in range(lanes):
+            for lane in lanes:
                 self.preference[arm, lane] -= self.push[lane] * self.odds[arm, lane]
                 self.highest[lane] = max(self.highest[lane], self.preference[arm, lane])
         for arm in range(arms):
-            for lane in range(lanes):
+            for lane in lanes:
                 self.odds[arm, lane] = exp(self.preference[arm, lane] - self.highest[lane])
                 self.total_odds[lane] += self.odds[arm, lane]
 

@@ -36,11 +36,16 @@ class Call:
 
     Arguments are numbers, C-contiguous arrays, other calls (which arrive as addresses for
     `invoke`), and tuples of those.
+
+    Args:
+        one_lane: compile a last axis of length 1 as a constant, so that loops over arms vectorise.
     """
 
-    def __init__(self, function: Callable[..., None], *args: object, release_gil: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., None], *args: object, release_gil: bool = False, one_lane: bool = False
+    ) -> None:
         words = [0]
-        key = (function, _pack(args, words), release_gil)
+        key = (function, _pack(args, words, one_lane), release_gil)
         with _compiling:
             if key not in _compiled:
                 _compiled[key] = _compile(*key)
@@ -54,15 +59,15 @@ class Call:
         raise TypeError("a Call holds memory addresses and cannot be copied: bind the kernel again")
 
 
-def _pack(value: Any, words: list[int]) -> Any:
+def _pack(value: Any, words: list[int], one_lane: bool) -> Any:
     """Append a value's words, and return its layout: all that the machine code depends on."""
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("compiled code takes C-contiguous arrays: use numpy.ascontiguousarray")
         words += value.ctypes.data, *value.shape
-        return value.dtype, value.ndim
+        return value.dtype, value.ndim, one_lane and value.shape[-1:] == (1,)
     if isinstance(value, tuple):
-        return type(value), *[_pack(item, words) for item in value]
+        return type(value), *[_pack(item, words, one_lane) for item in value]
     if isinstance(value, float | np.floating):
         words += struct.unpack("q", struct.pack("d", value))
         return float
@@ -81,15 +86,20 @@ def _numba_type(layout: Any) -> Any:
     return types.BaseTuple.from_types([_numba_type(item) for item in rest], kind)
 
 
-def _load(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+def _load(context: Any, builder: Any, layout: Any, words: Iterator[Any]) -> Any:
     """Emit the code that reverses `_pack`."""
+    kind = _numba_type(layout)
     if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_load(context, builder, item, words) for item in kind])
+        return context.make_tuple(
+            builder, kind, [_load(context, builder, item, words) for item in layout[1:]]
+        )
     if not isinstance(kind, types.Array):
         return builder.bitcast(next(words), context.get_value_type(kind))
     element = context.get_data_type(kind.dtype)
     data = builder.inttoptr(next(words), element.as_pointer())
     shape = [next(words) for _ in range(kind.ndim)]
+    if layout[2]:
+        shape[-1] = _WORD(1)
     strides = [_WORD(context.get_abi_sizeof(element))]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
@@ -98,14 +108,13 @@ def _load(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     return array._getvalue()
 
 
-@intrinsic
-def _unpack(typing_context: Any, address: Any, kind: Any) -> Any:
+def _unpacker(layout: Any) -> Callable[[int], Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = builder.inttoptr(args[0], _WORD.as_pointer())
         words = (builder.load(builder.gep(start, [_WORD(index)])) for index in count(1))
-        return _load(context, builder, signature.return_type, words)
+        return _load(context, builder, layout, words)
 
-    return kind.instance_type(address, kind), emit
+    return intrinsic(lambda typing_context, address: (_numba_type(layout)(address), emit))
 
 
 @intrinsic
@@ -131,11 +140,11 @@ def invoke_each(addresses: Any) -> None:
 
 
 _FUNCTION: Any = None
-_ARGUMENTS: Any = None
+_UNPACK: Any = None
 
 
 def _entry(address: int) -> None:
-    _FUNCTION(*_unpack(address, _ARGUMENTS))
+    _FUNCTION(*_UNPACK(address))
 
 
 def _compile(
@@ -143,9 +152,11 @@ def _compile(
 ) -> tuple[Callable[[int], None], int]:
     # Each specialisation is a copy of `_entry` under its own name, and so has cache files of its
     # own. Processes that compile at once cannot then mix up the entries of a shared index.
-    scope = globals() | {"_FUNCTION": function, "_ARGUMENTS": _numba_type(layout)}
+    scope = globals() | {"_FUNCTION": function, "_UNPACK": _unpacker(layout)}
     entry = FunctionType(_entry.__code__, scope)
-    entry.__qualname__ = f"{function.__name__}_{fingerprint(_entry, function, layout, release_gil)}"
+    entry.__qualname__ = (
+        f"{function.__name__}_{fingerprint(_entry, _unpacker, function, layout, release_gil)}"
+    )
     jit = numba.njit(nogil=release_gil, _nrt=False, no_cfunc_wrapper=True)
     dispatcher = jit(entry)
     with suppress(RuntimeError):  # No folder is writable, so every process compiles afresh.

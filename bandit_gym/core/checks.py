@@ -81,6 +81,11 @@ def array(
     return result
 
 
+def depth(values: Any) -> int:
+    """2 for a list of lists, else 1."""
+    return 2 if np.iterable(values) and any(np.iterable(item) for item in values) else 1
+
+
 def per_arm(name: str, values: Any, n_arms: int, low: float = -MAX_MAGNITUDE) -> NDArray[np.float64]:
     """One number for all arms, or a list with one for each."""
     if not np.iterable(values):
@@ -93,8 +98,7 @@ def per_arm(name: str, values: Any, n_arms: int, low: float = -MAX_MAGNITUDE) ->
 
 def beta_prior(prior: Any, n_arms: int) -> NDArray[np.float64]:
     """The rows (α, β) of each arm's prior, from one pair for all or a pair an arm."""
-    one_each = np.iterable(prior) and any(np.iterable(item) for item in prior)
-    pairs = array("prior", prior, 2 if one_each else 1)
+    pairs = array("prior", prior, depth(prior))
     if pairs.shape not in ((2,), (n_arms, 2)):
         raise InputError(f"prior is {shown(prior)}; give a pair (α, β), or a pair for each of {n_arms} arms")
     for value in (pairs.min(), pairs.max()):
@@ -126,3 +130,14 @@ def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: st
             "rescale them, or use an agent for any rewards, such as GaussianThompson"
         )
     return float(given)
+
+
+def context(values: Any, size: int) -> NDArray[np.float64]:
+    """`size` finite numbers, as a row or as a table with a row an arm."""
+    is_ready = type(values) is np.ndarray and values.shape == (size,) and values.dtype == np.float64
+    if is_ready and abs(values).max() <= MAX_MAGNITUDE:
+        return values  # type: ignore[no-any-return]
+    row = array("context", values, depth(values)).ravel()
+    if len(row) != size:
+        raise InputError(f"the context has {len(row)} values; give {size}")
+    return row

@@ -13,6 +13,7 @@ from bandit_gym.core.kernel import State, kernel
 Array: TypeAlias = NDArray[Any]
 PerArm: TypeAlias = Annotated[Array, "[arm, lane]"]
 PerRun: TypeAlias = Annotated[Array, "[lane]"]
+Strip: TypeAlias = Annotated[Array, "[lane × length + i]: each lane's own contiguous stretch"]
 Shared: TypeAlias = Annotated[Array, "a table that all runs read, with no lane axis"]
 
 ARM_MASK = 2**24 - 1
@@ -23,10 +24,18 @@ class Turn(NamedTuple):
 
     arm: PerRun
     reward: PerRun
+    propensity: PerRun  # The chance that the arm had, where it was drawn by weight.
+    context: Array  # [feature, lane]
+
+    def observations(self, shape: tuple[int, ...] | None) -> Array:
+        """The contexts as Gymnasium has them: a row a lane, or for a discrete space a number a lane."""
+        if shape:
+            return self.context.T.copy()
+        return self.context[0].astype(np.int64) if len(self.context) else np.zeros(len(self.arm), np.int64)
 
 
-def new_turn(lanes: int) -> Turn:
-    return Turn(zeros(lanes, dtype=np.int64), zeros(lanes))
+def new_turn(lanes: int, features: int = 0) -> Turn:
+    return Turn(zeros(lanes, dtype=np.int64), zeros(lanes), zeros(lanes), zeros(features, lanes))
 
 
 @kernel
@@ -53,8 +62,11 @@ class Block(Generic[State]):
         self._restarts: list[tuple[Array, Array]] = []
 
         def widen(array: Array) -> Array:
-            wide = zeros(*array.shape[:-1], lanes, dtype=array.dtype.type)
-            self._restarts.append((wide.reshape(-1, lanes).view(np.int64), array.ravel().view(np.int64)))
+            length = array.shape[-1]
+            wide = zeros(*array.shape[:-1], lanes * length, dtype=array.dtype.type)
+            if array.size:
+                rows = array.reshape(-1, length).view(np.int64)
+                self._restarts.append((wide.reshape(-1, lanes, length).view(np.int64), rows))
             return wide
 
         self.state = map_lanes(widen, original)
@@ -94,7 +106,8 @@ def _shared_fields(state_class: type) -> set[int]:
 
 @kernel
 def _broadcast(wide: Array, original: Array) -> None:
-    for row in range(len(original)):
-        value = original[row]
-        for lane in range(wide.shape[1]):
-            wide[row, lane] = value
+    rows, lanes, length = wide.shape
+    for row in range(rows):
+        for lane in range(lanes):
+            for position in range(length):
+                wide[row, lane, position] = original[row, position]

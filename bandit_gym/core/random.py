@@ -17,6 +17,8 @@ AGENT, PROBLEM, NOISE, NEXT_EPISODE = range(4)
 # How hard a rejection sampler tries. The first two have no branches, and so vectorise.
 ONE_TRY, TWO_TRIES, EXACT = range(3)
 
+LARGEST_NORMAL = 8.6  # Above √(−2 ln u) for the smallest uniform number, 2⁻⁵³.
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FORK = np.uint64(0xD1342543DE82EF95)
 _DRAW = np.uint64(0xDB4F0B9175AE2165)

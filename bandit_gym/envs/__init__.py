@@ -5,7 +5,9 @@ from functools import partial
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.beliefs import InformationSpace
 from bandit_gym.envs.changing import RandomWalkBandit, SwitchingBandit
+from bandit_gym.envs.contextual import DiscreteContextBandit
 from bandit_gym.envs.custom import CustomBandit
+from bandit_gym.envs.features import LinearBandit, LogisticBandit, WheelBandit
 from bandit_gym.envs.information_state import (
     BayesBernoulliBandit,
     InformationState,
@@ -21,12 +23,16 @@ __all__ = [
     "BayesBernoulliBandit",
     "BernoulliBandit",
     "CustomBandit",
+    "DiscreteContextBandit",
     "GaussianBandit",
     "InformationSpace",
     "InformationState",
     "InformationVectorEnv",
+    "LinearBandit",
+    "LogisticBandit",
     "RandomWalkBandit",
     "SwitchingBandit",
+    "WheelBandit",
     "draws_from_prior",
 ]
 
@@ -36,3 +42,7 @@ VectorRandomWalkBandit = partial(BanditVectorEnv.of, RandomWalkBandit)
 VectorSwitchingBandit = partial(BanditVectorEnv.of, SwitchingBandit)
 VectorCustomBandit = partial(BanditVectorEnv.of, CustomBandit)
 VectorBayesBernoulliBandit = partial(InformationVectorEnv.of, BayesBernoulliBandit)
+VectorDiscreteContextBandit = partial(BanditVectorEnv.of, DiscreteContextBandit)
+VectorLinearBandit = partial(BanditVectorEnv.of, LinearBandit)
+VectorLogisticBandit = partial(BanditVectorEnv.of, LogisticBandit)
+VectorWheelBandit = partial(BanditVectorEnv.of, WheelBandit)

@@ -115,7 +115,7 @@ class BanditEnv(gym.Env[Any, Any]):
     def _present(self) -> Simulation:
         if self._simulation is not None:
             return self._simulation
-        if self.redrawn:
+        if self.redrawn or self.problem.context_size:
             raise ResetNeeded("the means are drawn when an episode starts; call reset() first")
         preview = Simulation(self.problem, 1)
         preview.begin.run()

@@ -1,7 +1,8 @@
 """Plays a problem on any number of lanes: one for `step`, many for the vector form and `evaluate`.
 
-A problem is a model of the means, with `first_mean(arm, rng)` and optionally the two default
-methods below, and a model of the noise, with `reward(arm, mean, rng)`.
+A problem is a model of the means, with `first_mean(arm, rng)` and optionally the default
+methods below, and a model of the noise, with `reward(arm, mean, rng)`. A contextual model has
+`pose(world, context)` instead, which writes each lane's context and the means that go with it.
 """
 
 import math
@@ -13,6 +14,17 @@ from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Turn, chosen_arm, new_turn, zeros
 from bandit_gym.core.random import EXACT, NEXT_EPISODE, NOISE, PROBLEM, Rng, stream
+
+
+@default_method
+def first_mean(self: Any, arm: int, rng: Rng) -> float:
+    return 0.0
+
+
+@default_method
+def parameter(self: Any, index: int, rng: Rng) -> float:
+    """One of the hidden numbers that each episode draws."""
+    return 0.0
 
 
 @default_method
@@ -31,6 +43,11 @@ class Problem(NamedTuple):
     noise: Any
     n_arms: int
     seed: Array  # The problem's own seed, or empty where each episode draws a new problem.
+    context_size: int = 0
+    n_parameters: int = 0
+
+    def __deepcopy__(self, memo: object) -> "Problem":
+        return self  # Nothing changes it, and it may hold a large table.
 
 
 class World(NamedTuple):
@@ -44,15 +61,20 @@ class World(NamedTuple):
     best_mean: PerRun
     chosen_mean: PerRun
     gap: PerRun
+    parameters: Array  # [parameter, lane]
+    noise_offset: PerRun  # Added to the arm, where the noise depends on the context.
     step: Array
 
 
 class Simulation:
-    """A problem on some lanes. `begin` starts from `world.seed`, and `advance` plays `turn.arm`."""
+    """A problem on some lanes. `begin` starts from `world.seed`, and `advance` plays `turn.arm`.
+
+    Before each step of a contextual problem, the calls in `pose` draw `turn.context`.
+    """
 
     def __init__(self, problem: Problem, lanes: int) -> None:
         self.problem = problem
-        self.turn = new_turn(lanes)
+        self.turn = new_turn(lanes, problem.context_size)
         self.world = World(
             seed=zeros(lanes, dtype=np.uint64),
             problem_key=zeros(lanes, dtype=np.uint64),
@@ -62,6 +84,8 @@ class Simulation:
             best_mean=zeros(lanes),
             chosen_mean=zeros(lanes),
             gap=zeros(lanes),
+            parameters=zeros(problem.n_parameters, lanes),
+            noise_offset=zeros(lanes, dtype=np.int64),
             step=np.zeros(1, np.int64),
         )
         self._bind()
@@ -69,6 +93,7 @@ class Simulation:
     def _bind(self) -> None:
         self.begin = Call(_begin, self.problem, self.world)
         self.advance = Call(_advance, self.problem, self.world, self.turn)
+        self.pose = [Call(_pose, self.problem, self.world, self.turn)] if self.problem.context_size else []
 
     def __getstate__(self) -> tuple[Problem, Turn, World]:
         return self.problem, self.turn, self.world
@@ -93,6 +118,22 @@ def _begin(problem: Problem, world: World) -> None:
             rng = Rng(world.problem_key[lane], EXACT).fork(0).fork(arm)
             world.means[arm, lane] = problem.means.first_mean(arm, rng)
             world.pulls[arm, lane] = 0
+    for index in range(problem.n_parameters):
+        for lane in range(lanes):
+            rng = Rng(world.problem_key[lane], EXACT).fork(-2).fork(index)
+            world.parameters[index, lane] = problem.means.parameter(index, rng)
+    _find_best(world)
+
+
+@kernel
+def context_rng(world: World, lane: int) -> Rng:
+    """The generator of this step's context. A `problem_seed` does not fix it."""
+    return Rng(world.noise_key[lane], EXACT).fork(world.step[0]).fork(0)
+
+
+@kernel
+def _pose(problem: Problem, world: World, turn: Turn) -> None:
+    problem.means.pose(world, turn.context)
     _find_best(world)
 
 
@@ -107,7 +148,8 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
     for lane in range(lanes):
         mean = world.chosen_mean[lane]
         rng = Rng(world.noise_key[lane], EXACT).fork(step)
-        turn.reward[lane] = problem.noise.reward(chosen_arm(turn, lane), mean, rng)
+        source = chosen_arm(turn, lane) + world.noise_offset[lane]
+        turn.reward[lane] = problem.noise.reward(source, mean, rng)
         world.gap[lane] = world.best_mean[lane] - mean
     step += 1
     world.step[0] = step

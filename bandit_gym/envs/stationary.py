@@ -80,7 +80,7 @@ class GaussianBandit(BanditEnv):
         render_mode: str | None = None,
     ) -> None:
         given = None if means is None else checks.array("means", means)
-        n_arms = _count_arms(n_arms, "means", given)
+        n_arms = size_of("n_arms", n_arms, 10, None if given is None else len(given))
         drawn = NormalMeans(checks.number("prior_mean", prior_mean), checks.number("prior_std", prior_std, 0))
         self.stds = checks.per_arm("stds", stds, n_arms, low=0)
         super().__init__(
@@ -126,7 +126,7 @@ class BernoulliBandit(BanditEnv):
         render_mode: str | None = None,
     ) -> None:
         given = None if probs is None else checks.array("probs", probs, low=0, high=1)
-        n_arms = _count_arms(n_arms, "probs", given)
+        n_arms = size_of("n_arms", n_arms, 10, None if given is None else len(given))
         self.prior = checks.beta_prior(prior, n_arms)
         super().__init__(
             BetaMeans(self.prior) if given is None else GivenMeans(given),
@@ -146,10 +146,10 @@ class BernoulliBandit(BanditEnv):
         return np.asarray(rel_entr(means, means.max()) + rel_entr(1 - means, 1 - means.max()))
 
 
-def _count_arms(n_arms: int | None, name: str, given: Array | None) -> int:
-    count = 10 if n_arms is None else checks.whole("n_arms", n_arms, 1, checks.MAX_ARMS)
-    if given is None:
-        return count
-    if n_arms is not None and count != len(given):
-        raise InputError(f"n_arms is {count}, but {name} has {len(given)} values; leave n_arms out")
-    return len(given)
+def size_of(name: str, stated: int | None, default: int, implied: int | None) -> int:
+    """A size that users may state, or imply by the shape of a table, or both if they agree."""
+    if stated is None:
+        return default if implied is None else implied
+    if implied not in (None, stated := checks.whole(name, stated, 1, checks.MAX_ARMS)):
+        raise InputError(f"{name} is {stated}, but the values given imply {implied}; leave {name} out")
+    return stated

@@ -139,15 +139,21 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _begin(self) -> None:
         self._simulation.begin.run()
+        self._pose()
         self._started, self._steps_left = True, self.horizon
 
     def _advance(self) -> Array:
         """Play the chosen arms, and return the rewards."""
         self._simulation.advance.run()
+        self._pose()
         return self._simulation.turn.reward.copy()
 
+    def _pose(self) -> None:
+        for pose in self._simulation.pose:
+            pose.run()
+
     def _observe(self) -> Array:
-        return np.zeros(self.num_envs, np.int64)
+        return self._simulation.turn.observations(self.single_observation_space.shape)
 
     def _checked(self, actions: Any) -> Array:
         arms = np.asarray(actions)

@@ -46,7 +46,7 @@ class Arena:
     @property
     def by_rank(self) -> bool:
         """Whether an arm's number means nothing from one run to the next."""
-        return self.bandit is not None and self.bandit.redrawn
+        return self.bandit is not None and self.bandit.redrawn and not self.bandit.problem.context_size
 
 
 def make_env(env_id: str, **arguments: Any) -> Env:

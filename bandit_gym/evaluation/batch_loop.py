@@ -59,6 +59,8 @@ def _play_batch(
         player = agent.seated(plan.arena, world.seed, turn)
         simulation.begin.run()
         for _ in range(plan.arena.horizon):
+            for pose in simulation.pose:
+                pose.run()
             player.act_on_lanes()
             simulation.advance.run()
             player.update_on_lanes()

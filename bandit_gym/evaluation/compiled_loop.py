@@ -19,6 +19,7 @@ from bandit_gym.evaluation.tally import Batch, Tally
 _MOST_LANES = 128
 _VECTOR_LANES = 32  # What one pass of an unrolled vector loop covers.
 _BLOCK_BYTES = 2**25
+_CACHE_BYTES = 2**19
 _WORTHWHILE_SCORES = 2**25
 _POLL_SECONDS = 0.1
 
@@ -55,7 +56,9 @@ def play(
     try:
         for name, agent in agents.items():
             lanes = _lane_count(agent, plan.runs)
-            worthwhile = _WORTHWHILE_SCORES // (plan.arena.horizon * (agent.n_arms + 16))
+            worthwhile = _WORTHWHILE_SCORES // (
+                plan.arena.horizon * (agent.n_arms * (1 + agent.context_size) + 16)
+            )
             for runs in plan.batches(worthwhile, lanes):
                 signals = _Signals(stop, np.zeros(16, np.int64))  # A cache line to itself.
                 pending.append((name, pool.submit(_play_batch, agent, plan, runs, lanes, signals), signals))
@@ -72,6 +75,8 @@ def _lane_count(agent: Agent, runs: int) -> int:
     """As many lanes as fit, evened out so that the last block is not mostly idle."""
     lane_bytes = sum(array.nbytes for array in lane_arrays(agent.state)) + 16 * agent.n_arms
     most = max(1, min(_MOST_LANES, _BLOCK_BYTES // lane_bytes))
+    if hasattr(agent.state, "learn"):  # It works lane by lane, so only the cache matters.
+        most = min(most, max(8, _CACHE_BYTES // lane_bytes // 8 * 8))
     lanes = -(-runs // -(-runs // most))
     multiple = _VECTOR_LANES if lanes > _VECTOR_LANES else 8 if lanes > 4 else 1
     return min(most, -(-lanes // multiple) * multiple)
@@ -86,7 +91,7 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, lanes: int, signals: _Sig
     tally = Tally(len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means)
     stages = (
         [*block.restart, Call(engine.seed_streams, streams, world.seed), simulation.begin],
-        [choose, simulation.advance, learn, tally.record],
+        [*simulation.pose, choose, simulation.advance, learn, tally.record],
         [tally.finish],
     )
     addresses = [np.array([call.address for call in calls]) for calls in stages]

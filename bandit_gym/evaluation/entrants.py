@@ -1,9 +1,12 @@
 """Checks, before any long work, that each agent suits the environment."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from bandit_gym.agents import Actor, Agent
+from gymnasium.spaces import Discrete
+
+from bandit_gym.agents import Actor, Agent, PerContext
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.envs.wrapping import is_built_in
 from bandit_gym.evaluation.arena import Arena
@@ -29,7 +32,7 @@ def check_entrants(agents: Mapping[str, Entrant], arena: Arena) -> None:
 
 
 def runs_compiled(entrant: Entrant, arena: Arena) -> bool:
-    return arena.bare and isinstance(entrant, Agent) and is_built_in(entrant, "act", "update")
+    return arena.bare and isinstance(entrant, Agent) and entrant.is_compiled()
 
 
 def check_fit(agent: Agent, arena: Arena) -> None:
@@ -38,16 +41,18 @@ def check_fit(agent: Agent, arena: Arena) -> None:
         raise InputError(f"it has {agent.n_arms} arms, but {arena.name} has {count}; use {kind}({count})")
     if set(agent.arms) == set(range(count)) and agent.arms != tuple(range(count)):
         raise InputError(f"its labels {shown(agent.arms)} could be positions or actions; put them in order")
-    if getattr(agent, "steps_left", arena.horizon) < arena.horizon:
+    if agent.steps_left < arena.horizon:
         raise InputError(
-            f"it plans for {agent.steps_left:,} more steps, but an episode has {arena.horizon:,}; "  # type: ignore[attr-defined]
+            f"it plans for {agent.steps_left:,} more steps, but an episode has {arena.horizon:,}; "
             "give it the environment's horizon"
         )
+    if agent.context_size:
+        _check_context(agent, arena)
     # A wrapper may change the rewards. Then `update` checks each one.
     if arena.bandit is None or not arena.bare or not is_built_in(agent, "update"):
         return
     (low, high), (lowest, highest) = agent.reward_bounds, arena.bandit.reward_bounds
-    if getattr(agent, "binary_rewards", False) and not arena.bandit.binary_rewards:
+    if agent.binary_rewards and not arena.bandit.binary_rewards:
         takes = "only rewards of 0 or 1"
     elif max(lowest, Agent.reward_bounds[0]) < low or min(highest, Agent.reward_bounds[1]) > high:
         takes = f"rewards from {low:g} to {high:g}"
@@ -57,6 +62,25 @@ def check_fit(agent: Agent, arena: Arena) -> None:
         f"{kind} takes {takes}, but {arena.name} pays from {lowest:g} to {highest:g}; "
         "use an agent for any rewards, such as GaussianThompson"
     )
+
+
+def _check_context(agent: Agent, arena: Arena) -> None:
+    space = arena.env.observation_space
+    if arena.bare and arena.bandit is not None and not arena.bandit.problem.context_size:
+        raise InputError(
+            f"it reads a context, but {arena.name} has none; use a CB environment, or another agent"
+        )
+    if isinstance(agent, PerContext):
+        if not isinstance(space, Discrete) or space.start != 0 or space.n > agent.n_contexts:
+            raise InputError(
+                f"it has {agent.n_contexts} contexts, but {arena.name} observes {space}; "
+                "give n_contexts to match, or for features use LinUCB"
+            )
+    elif not space.shape or math.prod(space.shape) != agent.context_size:
+        raise InputError(
+            f"it reads {agent.context_size} features, but {arena.name} observes {space}; "
+            "give dim to match, or for discrete contexts use PerContext"
+        )
 
 
 def _sample(factory: Any) -> Actor:

@@ -1,0 +1,227 @@
+"""Contextual agents whose rewards are linear, or logistic, in the features."""
+
+import math
+from typing import NamedTuple
+
+from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.ridge import Ridge, dot, new_ridge
+from bandit_gym.core import checks
+from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.lanes import Array, PerArm, Turn
+from bandit_gym.core.maths import exp
+from bandit_gym.core.random import EXACT, Rng
+
+
+class LinearAgent(Agent):
+    """An agent on a ridge model.
+
+    Args:
+        dim: the number of features.
+        ridge: the prior precision of each weight.
+        discount: what each update leaves of the weight of all earlier ones.
+        shared: one model for all arms. A context then has a row of `dim` features for each arm.
+        intercept: whether to add a feature that is always 1.
+    """
+
+    def _model(self, dim: int, ridge: float, discount: float, shared: bool, intercept: bool) -> Ridge:
+        model = new_ridge(self.n_arms, dim, ridge, discount, shared, intercept)
+        self.context_size = int(dim) * (self.n_arms if shared else 1)
+        return model
+
+
+@compiled
+class LinearEstimates(NamedTuple):
+    model: Ridge
+    epsilon: float
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        self.model.predict(context, False)
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.model.mean[arm, lane])
+
+    def exploration(self, lane: int) -> float:
+        return self.epsilon
+
+    def learn(self, turn: Turn) -> None:
+        self.model.learn(turn)
+
+
+class LinEpsilonGreedy(LinearAgent):
+    """Plays any arm with probability ε, and otherwise the one with the highest linear estimate.
+
+    `LinearAgent` describes the other arguments.
+
+    >>> agent = LinEpsilonGreedy(2, dim=1, epsilon=0, seed=0)
+    >>> agent.update(1, 1.0, [1.0])
+    >>> agent.act([2.0]), agent.act([-2.0])
+    (1, 0)
+    """
+
+    def __init__(
+        self,
+        arms: Arms,
+        dim: int,
+        epsilon: float = 0.05,
+        ridge: float = 1.0,
+        *,
+        discount: float = 1.0,
+        shared: bool = False,
+        intercept: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        model = self._model(dim, ridge, discount, shared, intercept)
+        self.state = LinearEstimates(model, checks.number("epsilon", epsilon, 0, 1))
+
+
+@compiled
+class LinearBounds(NamedTuple):
+    model: Ridge
+    alpha: float
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        self.model.predict(context, True)
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.model.mean[arm, lane] + self.alpha * math.sqrt(self.model.variance[arm, lane]))
+
+    def learn(self, turn: Turn) -> None:
+        self.model.learn(turn)
+
+
+class LinUCB(LinearAgent):
+    """Plays the highest xᵀw + α·√(xᵀA⁻¹x) (Li, Chu, Langford and Schapire, 2010).
+
+    `alpha` is in the rewards' units. `LinearAgent` describes the other arguments.
+
+    >>> agent = LinUCB(2, dim=1, alpha=2, seed=0)
+    >>> agent.update(0, 1.0, [1.0])
+    >>> agent.scores([1.0]).round(3).tolist()
+    [1.914, 2.0]
+    """
+
+    def __init__(
+        self,
+        arms: Arms,
+        dim: int,
+        alpha: float = 1.0,
+        ridge: float = 1.0,
+        *,
+        discount: float = 1.0,
+        shared: bool = False,
+        intercept: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        model = self._model(dim, ridge, discount, shared, intercept)
+        self.state = LinearBounds(model, checks.number("alpha", alpha, low=0))
+
+
+@compiled
+class LinearDraws(NamedTuple):
+    """xᵀθ for θ ~ N(w, scale²·A⁻¹). With a model an arm, that needs only one normal number."""
+
+    model: Ridge
+    joint_draw: PerArm
+    scale: float
+    logistic: bool
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        model = self.model
+        model.predict(context, not model.shared)
+        if model.shared:
+            for lane in range(len(keys)):
+                self.draw_jointly(context, lane, Rng(keys[lane], EXACT).fork(-2))
+
+    def draw_jointly(self, context: Array, lane: int, rng: Rng) -> None:
+        """xᵀSz for each arm, with the same z for all."""
+        model = self.model
+        for feature in range(model.dim):
+            model.x.projection[feature] = rng.fork(feature).normal()
+        for row in range(model.dim):
+            model.x.gain[row] = model.row_times(model.model(0, lane), row, model.x.projection)
+        for arm in range(len(self.joint_draw)):
+            model.read(context, arm, lane)
+            self.joint_draw[arm, lane] = dot(model.x.gain, 0, model.x.values, model.width)
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        own_draw = math.sqrt(self.model.variance[arm, lane]) * rng.normal()
+        draw = self.joint_draw[arm, lane] if self.model.shared else own_draw
+        return float(self.model.mean[arm, lane] + self.scale * draw)
+
+    def learn(self, turn: Turn) -> None:
+        if not self.logistic:
+            self.model.learn(turn)
+            return
+        for lane in range(len(turn.arm)):
+            model, mean, variance = self.model.recall(turn, lane)
+            chance = _most_probable_chance(mean, variance, turn.reward[lane])
+            self.model.absorb(model, turn.reward[lane] - chance, chance * (1.0 - chance), variance)
+
+
+@kernel
+def _most_probable_chance(mean: float, variance: float, reward: float) -> float:
+    """σ(z) at the posterior's mode, where z = mean + variance·(reward − σ(z)).
+
+    From σ's inflection point at 0, Newton's method cannot overshoot.
+    """
+    pull = mean + variance * reward
+    z = 0.0
+    for _ in range(100):
+        chance = 1.0 / (1.0 + exp(-z))
+        step = (pull - variance * chance - z) / (1.0 + variance * chance * (1.0 - chance))
+        z += step
+        if abs(step) < 1e-9:
+            break
+    return 1.0 / (1.0 + exp(-z))
+
+
+class LinTS(LinearAgent):
+    """Draws weights from N(w, scale²·A⁻¹), and plays the best arm under them (Agrawal and Goyal, 2013).
+
+    `scale` is in the rewards' units. `LinearAgent` describes the other arguments.
+
+    >>> agent = LinTS(2, dim=1, seed=0)
+    >>> for _ in range(50):
+    ...     agent.update(0, -1.0, [1.0])
+    ...     agent.update(1, 1.0, [1.0])
+    >>> agent.act([1.0])
+    1
+    """
+
+    _logistic = False
+
+    def __init__(
+        self,
+        arms: Arms,
+        dim: int,
+        scale: float = 1.0,
+        ridge: float = 1.0,
+        *,
+        discount: float = 1.0,
+        shared: bool = False,
+        intercept: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        model = self._model(dim, ridge, discount, shared, intercept)
+        self.state = LinearDraws(model, self.per_arm(), checks.number("scale", scale, low=0), self._logistic)
+
+
+class LogisticTS(LinTS):
+    """Thompson sampling on a logistic model, for rewards from 0 to 1.
+
+    After each reward the posterior is the Gaussian at its mode, as in Chapelle and Li (2011), but
+    with the full covariance. Scores are log-odds. The arguments are those of `LinTS`.
+
+    >>> agent = LogisticTS(2, dim=1, seed=0)
+    >>> for _ in range(50):
+    ...     agent.update(0, 0, [1.0])
+    ...     agent.update(1, 1, [1.0])
+    >>> agent.act([1.0])
+    1
+    """
+
+    reward_bounds = (0.0, 1.0)
+    _logistic = True

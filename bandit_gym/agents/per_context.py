@@ -1,0 +1,122 @@
+"""Separate estimates for each of a few discrete contexts."""
+
+import copy
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.agents.base import Agent
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.lanes import ARM_MASK, Array, Block, PerRun, Turn, chosen_arm, lane_arrays
+from bandit_gym.core.random import Rng
+
+MAX_BYTES = 2**30
+
+
+class Copies(NamedTuple):
+    """The inner state, with `count` lanes for each run: one a context."""
+
+    inner: Any
+    current: PerRun
+    count: int
+
+
+@kernel
+def _select(copies: Copies, context: Array) -> None:
+    for lane in range(len(copies.current)):
+        copies.current[lane] = lane * copies.count + (int(context[0, lane]) & ARM_MASK)
+
+
+@kernel
+def _learn(copies: Copies, turn: Turn) -> None:
+    _select(copies, turn.context)
+    for lane in range(len(turn.arm)):
+        own = copies.current[lane]
+        copies.inner.observe_weighted(chosen_arm(turn, lane), own, turn.reward[lane], turn.propensity[lane])
+        copies.inner.settle(range(own, own + 1))
+
+
+@compiled
+class ScoresByContext(NamedTuple):
+    copies: Copies
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        _select(self.copies, context)
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.copies.inner.score(arm, self.copies.current[lane], rng))
+
+    def exploration(self, lane: int) -> float:
+        return float(self.copies.inner.exploration(self.copies.current[lane]))
+
+    def learn(self, turn: Turn) -> None:
+        _learn(self.copies, turn)
+
+
+@compiled
+class WeightsByContext(NamedTuple):
+    copies: Copies
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        _select(self.copies, context)
+
+    def weight(self, arm: int, lane: int) -> float:
+        return float(self.copies.inner.weight(arm, self.copies.current[lane]))
+
+    def learn(self, turn: Turn) -> None:
+        _learn(self.copies, turn)
+
+
+class PerContext(Agent):
+    """A separate copy of an agent for each context, which is a whole number from 0.
+
+    Args:
+        agent: a built-in agent that reads no context. Every copy starts as it stands.
+        seed: by default, the random stream carries on from the agent's.
+
+    >>> from bandit_gym.agents import Greedy
+    >>> agent = PerContext(Greedy(2), n_contexts=2, seed=0)
+    >>> agent.update(0, 1.0, context=0)
+    >>> agent.update(1, 1.0, context=1)
+    >>> agent.act(0), agent.act(1)
+    (0, 1)
+    """
+
+    context_size = 1
+
+    def __init__(self, agent: Agent, n_contexts: int, *, seed: int | None = None) -> None:
+        if not isinstance(agent, Agent) or agent.context_size or not agent.is_compiled():
+            raise InputError(f"agent is {shown(agent)}; give a compiled agent that reads no context")
+        super().__init__(agent.arms, seed=seed)
+        if seed is None:
+            self._streams = copy.deepcopy(agent._streams)
+        lane_bytes = max(1, sum(array.nbytes for array in lane_arrays(agent.state)))
+        self.n_contexts = checks.whole("n_contexts", n_contexts, 1, min(ARM_MASK, MAX_BYTES // lane_bytes))
+        self.reward_bounds, self.binary_rewards = agent.reward_bounds, agent.binary_rewards
+        self.plans_ahead, self.needs_propensity = agent.plans_ahead, agent.needs_propensity
+        block = Block(agent.state, self.n_contexts)
+        for restart in block.restart:
+            restart.run()
+        copies = Copies(block.state, np.zeros(1, np.int64), self.n_contexts)
+        self.state = WeightsByContext(copies) if hasattr(agent.state, "weight") else ScoresByContext(copies)
+
+    def _countdowns(self) -> Array:
+        """Each context has a horizon of its own."""
+        return np.asarray(self.state.copies.inner.steps_left)
+
+    def _steps_left_now(self) -> float:
+        return float(self._countdowns()[int(self._context[0])])
+
+    def _checked_context(self, context: Any) -> int:
+        try:
+            number = operator.index(context)
+        except TypeError:
+            number = -1
+        if not 0 <= number < self.n_contexts:
+            raise InputError(
+                f"the context is {shown(context)}; give an integer from 0 to {self.n_contexts - 1}"
+            )
+        return number
