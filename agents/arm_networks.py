@@ -35,13 +35,15 @@ class ArmNetworks(nn.Module):
         if not isinstance(space, InformationSpace) or space.encoding != "moments":
             raise ValueError(f'the observations are {space}; make the environment with encoding="moments"')
         self.horizon = space.horizon
-        self.index = nn.Sequential(nn.Linear(3, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 1))
+        self.features = nn.Sequential(nn.Linear(3, WIDTH), nn.SiLU())
+        self.index = nn.Linear(WIDTH, 1, bias=False)
         self.describe = nn.Sequential(nn.Linear(4, WIDTH), nn.SiLU())
         self.bonus = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 1))
 
     def indices(self, observations: Tensor) -> Tensor:
-        indices: Tensor = self.index(by_arm(observations))
-        return indices.squeeze(2)
+        # A matrix-vector product rounds each row in its own way, and would split ties between like arms.
+        features: Tensor = self.features(by_arm(observations))
+        return (features * self.index.weight).sum(dim=2)
 
     def value(self, observations: Tensor) -> Tensor:
         """The steps left, times the best posterior mean plus a learned bonus for what is still unknown."""

@@ -28,6 +28,15 @@ REQUIRED = {
 }
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _one_thread():
+    """PyTorch's threads make small networks very slow on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def bayes(**options):
     return gym.make(BAYES, **{"horizon": HORIZON} | options)
 
@@ -153,6 +162,7 @@ def test_a_loaded_model_plays_as_predict_does_whatever_is_observed(algorithm, en
         seeds = map(results.run_seed, range(12))
         expected = [episode_by_predict(model, bayes(encoding=encoding), seed) for seed in seeds]
         assert np.array_equal(results["model"].actions, expected)
+        assert len(np.unique(expected, axis=0)) > 1
         assert set(results["model"].rewards.flat) == {0, 1}
         assert not results["model"].compiled
 
