@@ -145,6 +145,8 @@ class SB3Agent:
         seed: fixes those draws.
     """
 
+    _ignores_context: bool
+
     def __init__(self, model: BaseAlgorithm, *, deterministic: bool = True, seed: int | None = None) -> None:
         if not isinstance(model, BaseAlgorithm):
             raise InputError(f"model is {shown(model)}; give a Stable-Baselines3 model, as from PPO.load")

@@ -1,22 +1,30 @@
-"""The `act` / `update` protocol, and the base class that gives it to a compiled state."""
+"""The `act` / `update` protocol, and the base class that gives it, and all else, to a compiled state."""
 
+import copy
 import inspect
 import math
 import secrets
 import sys
+import threading
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Protocol, Self, TypeAlias
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_gym.agents import counts, engine
+from bandit_gym.agents import beliefs, bulk, chances, counts, engine, resizing, saving
+from bandit_gym.agents.labels import Arms as Arms
+from bandit_gym.agents.labels import Labels
 from bandit_gym.core import checks
-from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.lanes import Array, lane_arrays, new_turn
+from bandit_gym.core.checks import InputError
+from bandit_gym.core.lanes import Array, lane_arrays, new_turn, shared_arrays
 from bandit_gym.core.random import AGENT, stream
 
-Arms: TypeAlias = int | Iterable[Hashable]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_UNCOPIED = ("_lock", "_context", "_arm", "_reward", "_choose", "_learn", "_masked", "_scoring")
 
 
 class Actor(Protocol):
@@ -30,6 +38,8 @@ class Actor(Protocol):
 class Agent:
     """An agent whose logic is a `@compiled` named tuple, which a subclass assigns to `state`.
 
+    Threads may share it: each method holds its lock.
+
     Args:
         arms: the number of arms, or their labels. `act` returns labels and `update` takes them.
         seed: fixes the agent's random choices, ties included.
@@ -39,74 +49,139 @@ class Agent:
     binary_rewards = False  # Whether it takes only 0 and 1.
     plans_ahead = False  # Whether its state counts down to a horizon, in `steps_left`.
     needs_propensity = False  # Whether its state weights rewards, in `observe_weighted`.
+    learns_tables = False  # Whether its `Shared` arrays are learned, and so belong in a copy or a file.
+    fixed_arms = ""  # Why arms cannot be added or removed, if they cannot.
     context_size = 0  # How many numbers of context it reads.
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _lock: threading.RLock
+    _context: Array
+    _arm: Any
+    _reward: Any
+    _choose: Callable[[], None]
+    _learn: Callable[[], None]
+    _masked: tuple[engine.Call, Array] | None
+    _scoring: tuple[engine.Call, Array] | None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
-        agent._arguments = args, kwargs
+        agent._lock = threading.RLock()
+        # Copied, since the caller may change them later. An iterator can only be the arms.
+        agent._arguments = tuple(map(_snapshot, args)), {key: _snapshot(kwargs[key]) for key in kwargs}
         return agent
 
     def __init__(self, arms: Arms, *, seed: int | None = None) -> None:
-        self.arms = _labels(arms)
-        self.n_arms = len(self.arms)
-        self._positions = {label: position for position, label in enumerate(self.arms)}
+        self._labels = Labels(arms)
+        self.arms, self.n_arms, self._positions = (
+            self._labels.all,
+            len(self._labels.all),
+            self._labels.positions,
+        )
         self._streams = engine.new_streams(1)
+        self._unanswered = 0  # Acts that no update has followed yet.
+        self._awaited = -1  # The arm of the latest act, until an update.
         self.reseed(secrets.randbits(64) if seed is None else seed)
 
-    def act(self, context: Any = None) -> Any:
-        """Choose an arm."""
-        if self.context_size:
-            self._context[:] = self._checked_context(context)
-        if self.plans_ahead:
-            self._require_a_step()
-        self._choose()
-        self._awaited = position = self._arm[0]
-        return self.arms[position]
+    def act(self, context: Any = None, available: Iterable[Any] | None = None) -> Any:
+        """Choose an arm.
+
+        Args:
+            available: the arms to choose among, as labels or as a true or false for each arm.
+        """
+        with self._lock:
+            if self.context_size or self.plans_ahead:
+                self._face(context)
+            if available is None:
+                self._choose()
+            else:
+                self._chooser(available)()
+            self._unanswered += 1
+            self._awaited = position = self._arm[0]
+            return self.arms[position]
 
     def update(
         self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
     ) -> None:
-        """Learn from a reward. The arm need not be the one that `act` chose last.
+        """Learn from a reward, however late. The arm need not be one that `act` chose.
 
         Args:
             propensity: the chance that the arm had when it was chosen. Agents that weight rewards
-                by it need it, unless the update follows the `act` that it answers.
+                by it need it, unless each `act` is answered before the next.
         """
         low, high = self.reward_bounds
-        if type(reward) is not float or not low <= reward <= high:
-            reward = checks.reward(reward, low, high, type(self).__name__)
-        if self.binary_rewards and reward not in (0.0, 1.0):
-            raise InputError(
-                f"the reward is {reward}, but {type(self).__name__} takes only rewards of 0 or 1; "
-                "use BetaThompson for rewards between them, or GaussianThompson for any"
-            )
-        try:
-            position = self._positions[arm]
-        except (KeyError, TypeError):
-            position = self._position(arm)
-        if self.context_size:
-            self._context[:] = self._checked_context(context)
-        if self.plans_ahead:
-            self._require_a_step()
-        if propensity is not None:
-            self._turn.propensity[0] = checks.positive("propensity", propensity, high=1)
-        elif self.needs_propensity and position != self._awaited:
-            raise InputError(
-                f"{type(self).__name__} weights a reward by the chance that its arm had, and this update does "
-                "not answer the latest act; give propensity="
-            )
-        self._arm[0], self._reward[0], self._awaited = position, reward, None
-        self._learn()
+        if type(reward) is not float or not low <= reward <= high or self.binary_rewards:
+            reward = self._checked_reward(reward)
+        with self._lock:
+            try:
+                position = self._positions[arm]
+            except (KeyError, TypeError):
+                position = self._labels.position(arm)
+            if self.context_size or self.plans_ahead:
+                self._face(context)
+            if propensity is not None:
+                self._turn.propensity[0] = checks.positive("propensity", propensity, high=1)
+            elif self.needs_propensity and (position != self._awaited or self._unanswered != 1):
+                raise self._propensity_needed("propensity")
+            self._arm[0], self._reward[0], self._awaited = position, reward, -1
+            if self._unanswered:
+                self._unanswered -= 1
+            self._learn()
+
+    def act_many(self, contexts: Any, available: Iterable[Any] | None = None) -> list[Any]:
+        """What `act` would choose for each of the contexts in turn. Without contexts, give their number."""
+        with self._lock:
+            return bulk.act_many(self, contexts, available)
+
+    def update_many(
+        self, arms: Any, rewards: ArrayLike, contexts: Any = None, *, propensities: ArrayLike | None = None
+    ) -> None:
+        """`update` with each row in turn. One bad row rejects them all, and nothing changes."""
+        with self._lock:
+            bulk.update_many(self, arms, rewards, contexts, propensities)
+
+    def top(self, k: int, context: Any = None, available: Iterable[Any] | None = None) -> list[Any]:
+        """Choose `k` different arms, the best first. The first is the one that `act` would choose."""
+        with self._lock:
+            return chances.top(self, k, context, available)
 
     def scores(self, context: Any = None) -> Array:
         """What the next `act` compares: each arm's index, posterior draw or weight."""
-        if self.context_size:
-            self._context[:] = self._checked_context(context)
-        if self.plans_ahead:
-            self._require_a_step()
-        return engine.next_scores(self.state, self.n_arms, self._streams, self._turn)
+        with self._lock:
+            self._face(context)
+            if self._scoring is None:
+                self._scoring = engine.bind_scores(self._state, self.n_arms, self._streams, self._turn)
+            write, scores = self._scoring
+            write.run()
+            return scores.copy()
+
+    def probabilities(self, context: Any = None, available: Iterable[Any] | None = None) -> Array:
+        """Each arm's chance of being chosen: the propensities to log. Reading them changes nothing.
+
+        They are exact, to 10⁻⁸ where they take a quadrature. Where a choice rests on several
+        draws, they are estimated, with a standard error of at most 0.002.
+        """
+        with self._lock:
+            return chances.probabilities(self, context, self._labels.mask(available))
+
+    def add_arm(self, label: Hashable, *, prior: ArrayLike | None = None) -> None:
+        """Add an untried arm at the end. Where each arm has its own `prior`, give the new one's."""
+        with self._lock:
+            resizing.add_arm(self, label, prior)
+
+    def remove_arm(self, label: Hashable) -> None:
+        """Remove an arm. The others keep their labels, and what was learned of them."""
+        with self._lock:
+            resizing.remove_arm(self, label)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `bandit_gym.agents.load` carries on from. A crash leaves the old file whole."""
+        with self._lock:
+            saving.save(self, path)
+
+    def plot_beliefs(self, context: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw each arm's posterior density, or its estimate with an interval."""
+        with self._lock:
+            return beliefs.plot(self, context, ax)
 
     def count_policy(self, prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
         """This agent, from where it stands, as a policy for `planning.policy_value`.
@@ -125,24 +200,30 @@ class Agent:
             )
         return lambda states: rule(counts.counts_in(states, pairs, horizon))
 
-    def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
-        return counts.replay_rule(self.state, self.n_arms)
+    def reseed(self, seed: int) -> None:
+        """Restart the random stream from `seed`, and keep what was learned."""
+        with self._lock:
+            self._streams.key[:] = stream(np.array([checks.seed("seed", seed)], np.uint64), AGENT)
+            self._streams.acts[0] = self._unanswered = 0
 
     @property
     def steps_left(self) -> float:
         """How many more updates it is sure to take: infinite, unless it plans for a horizon."""
         return int(self._countdowns().min()) if self.plans_ahead else math.inf
 
-    def is_compiled(self) -> bool:
-        """Whether the state is all there is to it, so that compiled code may stand in for `act` and `update`."""
-        return all(
-            getattr(getattr(self, name), "__func__", None) is vars(Agent)[name] for name in ("act", "update")
-        )
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The constructor's arguments, defaults included, with the arms as they now are."""
+        args, kwargs = self._arguments
+        bound = inspect.signature(type(self).__init__).bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        _, *arguments = bound.arguments.items()
+        return {name: self._labels.argument if name == "arms" else value for name, value in arguments}
 
-    def reseed(self, seed: int) -> None:
-        """Restart the random stream from `seed`, and keep what was learned."""
-        self._streams.key[:] = stream(np.array([checks.seed("seed", seed)], np.uint64), AGENT)
-        self._streams.acts[0] = 0
+    def is_compiled(self) -> bool:
+        """Whether compiled code may stand in for `act` and `update`: a subclass has not replaced them."""
+        methods = ((getattr(self, name), vars(Agent)[name]) for name in ("act", "update"))
+        return all(getattr(own, "__func__", None) is ours for own, ours in methods)
 
     def per_arm(self, value: float | Array = 0.0) -> Array:
         """A new `[arm, lane]` field for the state."""
@@ -166,75 +247,120 @@ class Agent:
                     f"{type(state).__name__} has a {array.dtype} array of shape {array.shape}; make it with "
                     "per_arm or per_run, or annotate it as Shared if all runs only read it"
                 )
-        self._state = state
+        self._state, self._turn = state, new_turn(1, self.context_size)
         self.needs_propensity |= hasattr(state, "observe_weighted")
-        self._awaited: int | None = None
-        self._turn = new_turn(1, self.context_size)
-        self._context = self._turn.context[:, 0]
-        self._arm: Any = self._turn.arm.data
-        self._reward: Any = self._turn.reward.data
-        # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
-        self._choose, self._learn = self._bind_and_choose, self._bind_and_learn
+        self._attach()
 
-    def _bind(self) -> None:
-        choose, learn = engine.bind(self._state, self.n_arms, self._streams, self._turn)
-        self._choose, self._learn = choose.run, learn.run
-
-    def _bind_and_choose(self) -> None:
-        self._bind()
-        self._choose()
-
-    def _bind_and_learn(self) -> None:
-        self._bind()
-        self._learn()
-
-    def _countdowns(self) -> Array:
-        return self._state.steps_left  # type: ignore[no-any-return]
-
-    def _steps_left_now(self) -> float:
-        return self._state.steps_left[0]  # type: ignore[no-any-return]
-
-    def _require_a_step(self) -> None:
-        if not self._steps_left_now():
-            raise InputError(
-                f"{self!r} has reached its horizon; give it a longer one, or start each episode "
-                "with a new agent or a copy.deepcopy of an unused one"
-            )
+    # What a subclass may refine.
 
     def _checked_context(self, context: Any) -> Any:
         return checks.context(context, self.context_size)
 
-    def _position(self, arm: Any) -> int:
-        label = arm.item() if isinstance(arm, np.ndarray) and arm.size == 1 else arm
-        try:
-            return self._positions[label]
-        except (KeyError, TypeError):
-            raise InputError(f"the arm is {shown(arm)}; give one of {shown(list(self.arms))}") from None
+    def _checked_contexts(self, contexts: Any) -> Array:
+        """A row of `context_size` numbers for each context."""
+        return bulk.context_rows(self, contexts)
+
+    def _countdowns(self) -> Array:
+        return self._state.steps_left  # type: ignore[no-any-return]
+
+    def _countdown_of(self, contexts: Array) -> Array:
+        """For each row of contexts, which of the countdowns its update uses."""
+        return np.zeros(len(contexts), np.int64)
+
+    def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
+        return counts.replay_rule(self.state, self.n_arms)
+
+    def _remade(self, arms: list[Any], kept: list[int], prior: ArrayLike | None) -> Self:
+        """An untrained agent like this one, on other arms: first those at the positions `kept`."""
+        return resizing.remade(self, arms, kept, prior)
+
+    def _memory(self) -> dict[str, Array]:
+        """What it has learned outside its state, for `save`."""
+        return {}
+
+    def _recall(self, memory: dict[str, Array]) -> None:
+        """The reverse of `_memory`."""
+
+    # The machinery.
+
+    def _face(self, context: Any) -> None:
+        """Check that a step can be taken, and hand the context to the compiled code."""
+        if self.context_size:
+            self._context[:] = self._checked_context(context)
+        if self.plans_ahead:
+            countdowns = self._countdowns()
+            if not countdowns[self._countdown_of(self._context[None])[0] if len(countdowns) > 1 else 0]:
+                raise InputError(
+                    f"{self!r} has reached its horizon; give it a longer one, or start each episode "
+                    "with a new agent or a copy.deepcopy of an unused one"
+                )
+
+    def _checked_reward(self, reward: Any) -> float:
+        value = checks.reward(reward, *self.reward_bounds, type(self).__name__)
+        if self.binary_rewards and value not in (0.0, 1.0):
+            raise InputError(
+                f"the reward is {value}, but {type(self).__name__} takes only rewards of 0 or 1; "
+                "use BetaThompson for rewards between them, or GaussianThompson for any"
+            )
+        return value
+
+    def _propensity_needed(self, argument: str) -> InputError:
+        return InputError(
+            f"{type(self).__name__} weights a reward by the chance that its arm had, and cannot know it for "
+            f"feedback that is late or from a log; give {argument}=, as probabilities() gave it at the time"
+        )
+
+    def _chooser(self, available: Iterable[Any] | None) -> Callable[[], None]:
+        if self._masked is None:
+            mask = np.ones(self.n_arms, np.int64)
+            self._masked = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn, mask), mask
+        choose, mask = self._masked
+        mask[:] = self._labels.mask(available)
+        return choose.run
+
+    def _attach(self) -> None:
+        # Memory views index several times faster than arrays.
+        self._arm, self._reward, self._context = (
+            self._turn.arm.data,
+            self._turn.reward.data,
+            self._turn.context[:, 0],
+        )
+        # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
+        self._choose, self._learn = self._bind_and_choose, self._bind_and_learn
+        self._masked = self._scoring = None
+
+    def _bind_and_choose(self) -> None:
+        self._choose = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
+        self._choose()
+
+    def _bind_and_learn(self) -> None:
+        self._learn = engine.bind_learning(self._state, self._turn).run
+        self._learn()
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_context", "_arm", "_reward", "_choose", "_learn")
-        return {name: value for name, value in vars(self).items() if name not in bound}
+        with self._lock:
+            tables = [] if self.learns_tables else shared_arrays(self._state)
+            values = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
+            # A snapshot, since other threads may go on learning while it is pickled.
+            return copy.deepcopy(values, {id(table): table for table in tables})
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values)
-        self.state = self._state
-        self._awaited, self._turn.propensity[0] = values["_awaited"], values["_turn"].propensity[0]
+        self._attach()
+
+    def __copy__(self) -> Self:
+        """Even a shallow copy learns apart from the original."""
+        twin = type(self).__new__(type(self))
+        twin.__setstate__(self.__getstate__())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
 
     def __repr__(self) -> str:
-        args, kwargs = self._arguments
-        given = inspect.signature(type(self).__init__).bind(self, *args, **kwargs).arguments
-        _, *arguments = given.items()
-        listed = ", ".join(f"{name}={checks.plain(value)!r}" for name, value in arguments)
+        listed = ", ".join(f"{name}={checks.shown(value)}" for name, value in self.parameters.items())
         return f"{type(self).__name__}({listed})"
 
 
-def _labels(arms: Any) -> tuple[Any, ...]:
-    if not np.iterable(arms) or isinstance(arms, str | bytes):
-        return tuple(range(checks.whole("arms", arms, 1, checks.MAX_ARMS)))
-    if isinstance(arms, set | frozenset):
-        raise InputError("arms is a set, whose order changes from run to run; give a list")
-    labels = tuple(checks.plain(label) for label in arms)
-    checks.whole("the number of arms", len(labels), 1, checks.MAX_ARMS)
-    if not all(isinstance(label, Hashable) for label in labels) or len(set(labels)) < len(labels):
-        raise InputError(f"arms is {shown(list(labels))}; give distinct labels, such as names or numbers")
-    return labels
+def _snapshot(argument: Any) -> Any:
+    return copy.deepcopy(argument) if isinstance(argument, list | dict | np.ndarray | Agent) else argument

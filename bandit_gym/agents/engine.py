@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.call import Call
+from bandit_gym.core.call import Call as Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
 from bandit_gym.core.random import AGENT, EXACT, ONE_TRY, TWO_TRIES, Rng, mix, stream
 from bandit_gym.core.simd import each_lane
+
+LEAST_MASKED_WEIGHT = 1e-300  # A mask may leave only arms whose weights have underflowed.
 
 _FEWEST_VECTOR_LANES = 8
 _ARMS_A_PASS = 64
@@ -62,6 +64,7 @@ class _Contest(NamedTuple):
     latest: Array
     waiting: Array
     scores: Array  # One lane's, where there are too few lanes to fill a vector.
+    available: Array  # Empty, unless some arms are masked.
 
 
 def new_streams(lanes: int) -> Streams:
@@ -78,25 +81,34 @@ def check_methods(state: Any) -> None:
 
 def bind(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
     """The calls that write each lane's arm into `turn`, and that learn from its arm and reward."""
+    return bind_choice(state, n_arms, streams, turn), bind_learning(state, turn)
+
+
+def bind_choice(
+    state: Any, n_arms: int, streams: Streams, turn: Turn, available: Array | None = None
+) -> Call:
+    """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
     lanes = len(turn.arm)
     if hasattr(state, "weight"):
         choose = _draw_by_weight
     else:
         choose = _choose_across_lanes if lanes >= _FEWEST_VECTOR_LANES else _choose_across_arms
-    learn = _learn_together if hasattr(state, "learn") else _learn
     contest = _new_contest(n_arms, lanes)
-    return (
-        Call(choose, state, n_arms, streams, contest, turn, one_lane=lanes == 1),
-        Call(learn, state, turn, one_lane=lanes == 1),
-    )
+    if available is not None:
+        contest = contest._replace(available=available)
+    return Call(choose, state, n_arms, streams, contest, turn, one_lane=lanes == 1)
 
 
-def next_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> Array:
-    """The scores or weights that the next decision of a one-lane state will see."""
+def bind_learning(state: Any, turn: Turn) -> Call:
+    learn = _learn_together if hasattr(state, "learn") else _learn
+    return Call(learn, state, turn, one_lane=len(turn.arm) == 1)
+
+
+def bind_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Array]:
+    """A call that writes the scores or weights that a one-lane state's next decision will see."""
     contest = _new_contest(n_arms, 1)
     write = _write_weights if hasattr(state, "weight") else _write_scores
-    Call(write, state, streams, contest, turn, one_lane=True).run()
-    return contest.scores
+    return Call(write, state, streams, contest, turn, one_lane=True), contest.scores
 
 
 def _new_contest(n_arms: int, lanes: int) -> _Contest:
@@ -109,6 +121,7 @@ def _new_contest(n_arms: int, lanes: int) -> _Contest:
         latest=zeros(room),
         waiting=zeros(room, dtype=np.int64),
         scores=zeros(n_arms if lanes < _FEWEST_VECTOR_LANES else 0),
+        available=np.zeros(0, np.int64),
     )
 
 
@@ -204,7 +217,7 @@ def _choose_across_arms(state: Any, n_arms: int, streams: Streams, contest: _Con
         _score_arms(state, contest, lane)
         best = -math.inf
         for arm in range(n_arms):
-            if contest.scores[arm] >= best:
+            if contest.scores[arm] >= best and (not len(contest.available) or contest.available[arm]):
                 best = contest.scores[arm]
                 _enter(contest, arm, lane, best)
     _close(state, n_arms, streams, contest, turn)
@@ -273,12 +286,26 @@ def _enter(contest: _Contest, arm: int, lane: int, score: float) -> None:
 @kernel
 def _close(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
     for lane in range(len(turn.arm)):
-        rng = Rng(contest.key[lane], EXACT)
-        leader = contest.ticket[lane] & ARM_MASK
-        chance = state.exploration(lane)
-        explore = (chance > 0.0) & (rng.uniform() < chance)
-        turn.arm[lane] = rng.integer(n_arms) if explore else leader
+        anywhere = Rng(contest.key[lane], EXACT).integer(n_arms)
+        turn.arm[lane] = anywhere if _explores(state, contest, lane) else contest.ticket[lane] & ARM_MASK
+    if len(contest.available) and _explores(state, contest, 0):
+        to_pass = Rng(contest.key[0], EXACT).integer(contest.available.sum())
+        for arm in range(n_arms):
+            turn.arm[0] = arm if to_pass >= 0 else turn.arm[0]
+            to_pass -= contest.available[arm]
     streams.acts[0] += 1
+
+
+@kernel
+def _explores(state: Any, contest: _Contest, lane: int) -> bool:
+    chance: float = state.exploration(lane)
+    return (chance > 0.0) & (Rng(contest.key[lane], EXACT).uniform() < chance)
+
+
+@kernel
+def _weight(state: Any, contest: _Contest, arm: int, lane: int) -> float:
+    weight: float = state.weight(arm, lane)
+    return max(weight, LEAST_MASKED_WEIGHT) * contest.available[arm] if len(contest.available) else weight
 
 
 @kernel
@@ -289,7 +316,7 @@ def _draw_by_weight(state: Any, n_arms: int, streams: Streams, contest: _Contest
         total[lane] = 0.0
     for arm in range(n_arms):
         for lane in range(lanes):
-            total[lane] += state.weight(arm, lane)
+            total[lane] += _weight(state, contest, arm, lane)
     usable = True
     for lane in range(lanes):
         usable &= (total[lane] > 0.0) & (total[lane] < math.inf)
@@ -306,7 +333,7 @@ def _draw_by_weight(state: Any, n_arms: int, streams: Streams, contest: _Contest
 @kernel
 def _pass_arm(lane: int, state: Any, contest: _Contest, turn: Turn, arm: int) -> None:
     """The choice is the last arm with any weight that the draw reaches."""
-    weight, left = state.weight(arm, lane), contest.latest[lane]
+    weight, left = _weight(state, contest, arm, lane), contest.latest[lane]
     reached = (left >= 0.0) & (weight > 0.0)
     turn.arm[lane] = arm if reached else turn.arm[lane]
     turn.propensity[lane] = weight if reached else turn.propensity[lane]

@@ -57,7 +57,7 @@ class DiscountedIndices(NamedTuple):
     table: Shared
     rows: int
     lookahead: Lookahead
-    scratch: PerArm
+    scratch: Array
     indices: PerArm
     pulled: PerRun
     unsolved: PerRun
@@ -85,6 +85,12 @@ class DiscountedIndices(NamedTuple):
                 rival = max(rival, self.indices[other, lane])
             self.indices[arm, lane] = alpha / (alpha + beta)
             if self.indices[arm, lane] <= rival:
+                _solve_unsolved(self, lane)
+
+    def rearrange(self, places: Array, lanes: range) -> None:
+        for lane in lanes:
+            if self.unsolved[lane] != _NO_ARM:
+                self.unsolved[lane] = places[self.unsolved[lane]]
                 _solve_unsolved(self, lane)
 
     def counts_suffice(self) -> bool:
@@ -143,9 +149,10 @@ class Gittins(BinaryAgent):
 
     def scores(self, context: Any = None) -> Array:
         """Each arm's Gittins index."""
-        if self.state.unsolved[0] != _NO_ARM:
-            Call(_solve_unsolved, self.state, 0).run()
-        return super().scores(context)
+        with self._lock:
+            if self.state.unsolved[0] != _NO_ARM:
+                Call(_solve_unsolved, self.state, 0).run()
+            return super().scores(context)
 
 
 @lru_cache(maxsize=8)  # Agents are often made many times over, one for each run.

@@ -2,10 +2,11 @@
 
 import copy
 import operator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bandit_gym.agents import bulk
 from bandit_gym.agents.base import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
@@ -17,17 +18,17 @@ MAX_BYTES = 2**30
 
 
 class Copies(NamedTuple):
-    """The inner state, with `count` lanes for each run: one a context."""
+    """The inner state, with `n_contexts` lanes for each run: one a context."""
 
     inner: Any
     current: PerRun
-    count: int
+    n_contexts: int
 
 
 @kernel
 def _select(copies: Copies, context: Array) -> None:
     for lane in range(len(copies.current)):
-        copies.current[lane] = lane * copies.count + (int(context[0, lane]) & ARM_MASK)
+        copies.current[lane] = lane * copies.n_contexts + (int(context[0, lane]) & ARM_MASK)
 
 
 @kernel
@@ -97,6 +98,7 @@ class PerContext(Agent):
         self.n_contexts = checks.whole("n_contexts", n_contexts, 1, min(ARM_MASK, MAX_BYTES // lane_bytes))
         self.reward_bounds, self.binary_rewards = agent.reward_bounds, agent.binary_rewards
         self.plans_ahead, self.needs_propensity = agent.plans_ahead, agent.needs_propensity
+        self.learns_tables, self.fixed_arms = agent.learns_tables, agent.fixed_arms
         block = Block(agent.state, self.n_contexts)
         for restart in block.restart:
             restart.run()
@@ -107,8 +109,19 @@ class PerContext(Agent):
         """Each context has a horizon of its own."""
         return np.asarray(self.state.copies.inner.steps_left)
 
-    def _steps_left_now(self) -> float:
-        return float(self._countdowns()[int(self._context[0])])
+    def _countdown_of(self, contexts: Array) -> Array:
+        return contexts[:, 0].astype(np.int64)
+
+    def _remade(self, arms: list[Any], kept: list[int], prior: Any) -> Self:
+        template = copy.deepcopy(self.parameters["agent"])
+        if len(arms) > len(kept):
+            template.add_arm(arms[-1], prior=prior)
+        else:
+            template.remove_arm(next(label for label in self.arms if label not in arms))
+        return type(self)(template, self.n_contexts, seed=self.parameters["seed"])
+
+    def _checked_contexts(self, contexts: Any) -> Array:
+        return bulk.whole_numbers(contexts, self.n_contexts, self._checked_context)[:, None]
 
     def _checked_context(self, context: Any) -> int:
         try:

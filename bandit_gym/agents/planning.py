@@ -50,6 +50,8 @@ class BayesOptimal(HorizonAgent):
     0
     """
 
+    fixed_arms = "its plan is for the arms that it was given"
+
     def __init__(
         self,
         arms: Arms,
@@ -94,6 +96,13 @@ class OnePullAhead(NamedTuple):
     def settle(self, lanes: range) -> None:
         for lane in lanes:
             self.steps_left[lane] -= 1
+        self.rank(lanes)
+
+    def rearrange(self, places: Array, lanes: range) -> None:
+        self.rank(lanes)
+
+    def rank(self, lanes: range) -> None:
+        for lane in lanes:
             self.best[lane] = self.second[lane] = 0.0
         for arm in range(len(self.mean)):
             for lane in lanes:

@@ -61,6 +61,9 @@ class QLearning(HorizonAgent):
     1
     """
 
+    fixed_arms = "its table is for the arms that it was given"
+    learns_tables = True
+
     def __init__(self, arms: Arms, horizon: int, epsilon: float = 0.4, *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
         self.epsilon = checks.number("epsilon", epsilon, 0, 1)
@@ -98,6 +101,12 @@ class QLearning(HorizonAgent):
             Call(_train, block.state, self._visits, stages, turn, log, count).run()
             self.episodes += count
         return self
+
+    def _memory(self) -> dict[str, Array]:
+        return {"visits": self._visits, "episodes": np.array(self.episodes)}
+
+    def _recall(self, memory: dict[str, Array]) -> None:
+        self._visits[...], self.episodes = memory["visits"], int(memory["episodes"])
 
     def _checked_bandit(self, env: Any) -> BanditEnv:
         bandit = getattr(env, "unwrapped", None)

@@ -34,7 +34,7 @@ class Features(NamedTuple):
 class Ridge(NamedTuple):
     """A lane's stretch of a row of `models` holds the `dim` rows of S, and then the weights."""
 
-    models: Strip
+    models: PerArm
     mean: PerArm
     variance: PerArm
     steps: PerRun

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, get_type_hints
+from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,7 +75,7 @@ class Block(Generic[State]):
 
 def map_lanes(change: Callable[[Array], Array], state: State) -> State:
     """Apply `change` to every array of a state that has a lane axis."""
-    shared = _shared_fields(type(state))
+    shared = {position for position, kind in enumerate(field_kinds(state)) if kind == Shared}
     items = [
         map_lanes(change, item)
         if isinstance(item, tuple)
@@ -98,10 +98,21 @@ def lane_arrays(state: tuple[Any, ...]) -> list[Array]:
     return arrays
 
 
+def shared_arrays(state: tuple[Any, ...]) -> list[Array]:
+    kinds = field_kinds(state)
+    own = [item for kind, item in zip(kinds, state, strict=False) if kind == Shared]
+    return own + [array for item in state if isinstance(item, tuple) for array in shared_arrays(item)]
+
+
+def field_kinds(state: tuple[Any, ...]) -> list[Any]:
+    """The annotation of each field, such as `PerArm`."""
+    return _annotations(cast(Any, type(state)))
+
+
 @cache
-def _shared_fields(state_class: type) -> set[int]:
-    hints = get_type_hints(state_class, include_extras=True).values()
-    return {position for position, hint in enumerate(hints) if hint == Shared}
+def _annotations(state_class: type) -> list[Any]:
+    hints = get_type_hints(state_class, include_extras=True)
+    return [hints.get(name) for name in getattr(state_class, "_fields", ())]
 
 
 @kernel
