@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym import ENVIRONMENTS, InputError
+from bandit_gym.offline.commands import add_commands
 
 if TYPE_CHECKING:
     from bandit_gym.experiment import Experiment
@@ -68,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     for command, function in ((run, _run), (compare, _compare), (listing, _list)):
         command.add_argument("--json", action="store_true", help="print JSON, at full precision")
         command.set_defaults(command=function)
+    add_commands(commands)
     return parser
 
 

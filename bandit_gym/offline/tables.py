@@ -20,6 +20,7 @@ from bandit_gym.offline.text import column_named, printable, tidy
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.integer[Any]]
 
+_SAMPLE = 100_000
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _WHOLE = re.compile(r"(-?[0-9]+)([.,]0+)?")
 _TRUTHS = ("false", "true", "no", "yes")
@@ -59,13 +60,14 @@ class Table:
             raise InputError(f"row {self.row(position)}{more}: {shown(name)} is {value}; {advice}")
 
     def number_share(self, name: str) -> float:
-        """The share of numbers among the cells that are not missing."""
+        """The share of numbers among the cells that are not missing, in a sample of a long column."""
         column = self.columns[name]
         if _holds_numbers(column):
             return 1.0
         if pa.types.is_dictionary(column.type):
             return 0.0
-        cells = _trimmed(column)
+        sample = pa.concat_arrays([chunk[: _SAMPLE // column.num_chunks + 1] for chunk in column.chunks])
+        cells = pc.utf8_trim_whitespace(_as_text(sample))
         return float(numerals.is_number(cells).sum() / max(1, (~numerals.is_missing(cells)).sum()))
 
     def numbers(self, name: str, *, missing: bool = False, counts: bool = False) -> Floats:
@@ -85,35 +87,35 @@ class Table:
                 return np.asarray(_as_text(self.columns[name]).cast(pa.float64()))
             except pa.ArrowInvalid:
                 pass
-        cells = _trimmed(self.columns[name])
+        distinct, codes = _encoded(self.columns[name])
+        cells = pc.utf8_trim_whitespace(distinct)
         truths = pc.index_in(pc.utf8_lower(cells), numerals.as_cells(_TRUTHS))
         if not truths.null_count:
-            return np.asarray(truths, np.float64) % 2
+            return np.asarray(truths, np.float64)[codes] % 2
         mark = numerals.evident_mark(cells) or self.decimal
-        if mark is None:
-            doubtful = ("." if self.points_may_group else "") + ("" if counts else ",")
-            if doubtful:
-                advice = "that mark may set off decimals or thousands, so give --decimal . or --decimal ,"
-                self.refuse(
-                    name, numerals.matches(cells, f"[{doubtful}]") & numerals.is_number(cells), advice
-                )
+        doubtful = ("." if self.points_may_group else "") + ("" if counts else ",")
+        if mark is None and doubtful:
+            unclear = numerals.matches(cells, f"[{doubtful}]") & numerals.is_number(cells)
+            advice = "that mark may set off decimals or thousands, so give --decimal . or --decimal ,"
+            self.refuse(name, unclear[codes], advice)
         values = numerals.parse(cells, mark or ".")
-        self.refuse(name, np.isnan(values) & ~numerals.is_missing(cells), "give a number like the others")
-        return values
+        words = np.isnan(values) & ~numerals.is_missing(cells)
+        self.refuse(name, words[codes], "give a number, written like the others")
+        return values[codes]
 
     def categories(self, name: str, *, missing: bool = False) -> tuple[Codes, list[str]]:
         """Each row's position among the sorted values, and those values. Only an empty cell is `missing`."""
-        encoded = _as_text(self.columns[name]).dictionary_encode().combine_chunks()
-        spellings = [tidy(value) for value in encoded.dictionary.to_pylist()]
+        distinct, codes = _encoded(self.columns[name])
+        spellings = [tidy(value) for value in distinct.to_pylist()]
         wholes = [_WHOLE.fullmatch(value) for value in spellings]
         if all(wholes):
             spellings = [whole[1] for whole in wholes if whole]
             levels = sorted(set(spellings), key=lambda value: (float(value), value))
         else:
-            spellings = self._in_one_case(name, spellings, np.asarray(encoded.indices))
+            spellings = self._in_one_case(name, spellings, codes)
             levels = sorted(set(spellings), key=lambda value: (value.casefold(), value))
         positions = {level: position for position, level in enumerate(levels)}
-        codes = np.array([positions[value] for value in spellings], np.int32)[np.asarray(encoded.indices)]
+        codes = np.array([positions[value] for value in spellings], np.int32)[codes]
         if not missing and "" in positions:
             self.refuse(name, codes == positions[""], "fill it in, or delete the row")
         return codes, levels
@@ -229,5 +231,7 @@ def _as_text(column: Any) -> Any:
     return text.fill_null("") if text.null_count else text
 
 
-def _trimmed(column: Any) -> Any:
-    return pc.utf8_trim_whitespace(_as_text(column))
+def _encoded(column: Any) -> tuple[Any, Codes]:
+    """The distinct texts, and each row's position among them."""
+    encoded = _as_text(column).dictionary_encode().combine_chunks()
+    return encoded.dictionary, np.asarray(encoded.indices)

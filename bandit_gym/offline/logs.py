@@ -1,0 +1,121 @@
+"""A log of past decisions: in each row an action, its reward, and the chance with which it was chosen."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.offline.features import Features
+from bandit_gym.offline.tables import Floats, read_table
+from bandit_gym.offline.text import tidy
+
+
+class Log:
+    """Checked columns. `actions` holds positions in `arms`, which are whole numbers or else text."""
+
+    def __init__(
+        self,
+        data: Any,
+        action: str,
+        reward: str,
+        propensity: str,
+        context: Any,
+        reward_range: Sequence[float] | None,
+        also: Sequence[str] = (),
+        **reading: Any,
+    ) -> None:
+        context = [context] if isinstance(context, str) else context
+        if not np.iterable(context):
+            raise InputError(f"context is {shown(context)}; give column names, or a row of numbers a row")
+        context = context.to_numpy() if hasattr(context, "to_numpy") else context
+        by_name = all(isinstance(item, str) for item in context)
+        columns = list(context) if by_name else []
+        self.table = table = read_table(data, [action, reward, propensity, *columns, *also], **reading)
+        roles = [table.name(name) for name in (action, reward, propensity, *columns)]
+        for name in (name for name in roles if roles.count(name) > 1):
+            raise InputError(f"{shown(name)} is given twice among the action, reward, propensity and context")
+        action, reward, propensity, *self._context_names = roles
+        self._context_table = table
+        if not by_name:
+            self._context_table = read_table(dict(enumerate(self._checked_contexts(context).T)))
+            self._context_names = list(self._context_table.columns)
+
+        self.actions, labels = table.categories(action)
+        self.arms: list[Any] = list(map(int, labels)) if all(map(_is_integer, labels)) else labels
+        self._positions = {label: position for position, label in enumerate(labels)}
+        self._positions_in_any_case = {label.casefold(): place for label, place in self._positions.items()}
+        self.propensities = table.numbers(propensity)
+        outside = (self.propensities < 1 / checks.MAX_MAGNITUDE) | (self.propensities > 1)
+        table.refuse(propensity, outside, "a propensity is a probability, above 0 and at most 1")
+        self.rewards = table.numbers(reward)
+        self.reward_range = self._range(reward, reward_range)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def position(self, arm: Any) -> int | None:
+        """Where an arm stands in `arms`, whether it is written 3, 3.0 or "3"."""
+        label = tidy(checks.plain(arm))
+        for spelling in (label, label.removesuffix(".0")):
+            if spelling in self._positions:
+                return self._positions[spelling]
+        return self._positions_in_any_case.get(label.casefold())
+
+    def logged_position(self, arm: Any) -> int:
+        """The same, for an arm that the target plays."""
+        if (position := self.position(arm)) is None:
+            raise InputError(
+                f"the target plays the arm {shown(arm)}, which the log never did, so nothing is known of its "
+                f"reward; the log has {shown(self.arms)}"
+            )
+        return position
+
+    def features(self) -> Features | None:
+        """The context, encoded for a reward model."""
+        return Features(self._context_table, self._context_names) if self._context_names else None
+
+    def contexts(self) -> Floats | None:
+        """The context as it was logged, which is how a function or a trained agent expects it."""
+        columns = [self._context_table.numbers(name) for name in self._context_names]
+        return np.column_stack(columns) if columns else None
+
+    @contextmanager
+    def naming_row(self, position: int) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"row {self.table.row(position)}: {error}") from None
+
+    def _checked_contexts(self, given: Iterable[Any]) -> Floats:
+        rows = given if isinstance(given, np.ndarray) else list(given)
+        if len(rows) != len(self.table):
+            raise InputError(f"there are {len(rows):,} contexts for the log's {len(self.table):,} rows")
+        try:
+            return checks.array("context", rows, 2)
+        except InputError:
+            for position, row in enumerate(rows):
+                with self.naming_row(position):
+                    if (length := len(checks.array("context", row))) != len(rows[0]):
+                        raise InputError(f"the context has {length} numbers, not {len(rows[0])}") from None
+            return np.array(list(rows), np.float64)
+
+    def _range(self, name: str, given: Sequence[float] | None) -> tuple[float, float]:
+        if given is None:
+            low, high = float(self.rewards.min()), float(self.rewards.max())
+            if low >= 0 and high <= 1:
+                return 0.0, 1.0
+            return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
+        ends = checks.array("reward_range", given).tolist()
+        if len(ends) != 2 or ends[0] >= ends[1]:
+            raise InputError(f"reward_range is {shown(given)}; give the lowest reward and then the highest")
+        low, high = ends
+        outside = (self.rewards < low) | (self.rewards > high)
+        self.table.refuse(name, outside, f"the rewards were said to lie from {low:g} to {high:g}")
+        return low, high
+
+
+def _is_integer(label: str) -> bool:
+    return label.removeprefix("-").isdecimal() and len(label) < 100 and str(int(label)) == label

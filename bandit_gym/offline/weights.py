@@ -1,0 +1,51 @@
+"""Importance weights, and what they reveal about a log's fitness for a target."""
+
+import math
+from dataclasses import dataclass
+
+from bandit_gym.core.checks import InputError
+from bandit_gym.offline.tables import Floats
+
+_TOLERATED_SHORTFALL = 0.2
+_FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`typical` is the weight of a row drawn in proportion to weight: Σw² / Σw."""
+
+    values: Floats
+    total: float
+    typical: float
+    notes: list[str]
+
+    @property
+    def effective_size(self) -> float:
+        return self.total / self.typical
+
+
+def weigh(target: Floats, propensities: Floats) -> Weights:
+    """Weights average 1 only if the log could play whatever the target does, so that is checked."""
+    values = target / propensities
+    rows, total, squares = len(values), float(values.sum()), float(values @ values)
+    mean = total / rows
+    error, gap = math.sqrt(max(squares / rows - mean**2, 0) / rows), abs(mean - 1)
+    never_explored = mean < 1 - 1e-9 and propensities.min() == 1
+    if never_explored or gap > max(_TOLERATED_SHORTFALL, 4 * error):
+        cause = (
+            "the logging policy seldom or never tried what the target would do, as with a deterministic one"
+            if mean < 1
+            else "the log plays the target's actions more often than its propensities say"
+        )
+        raise InputError(
+            f"the mean importance weight is {mean:.3g}, far {'below' if mean < 1 else 'above'} 1, so any "
+            f"estimate would be biased: {cause}. Use a randomised log, with each action's true propensity"
+        )
+    weights = Weights(values, total, squares / total, [])
+    if gap > max(3 * error, 1e-3):
+        weights.notes.append(
+            f"the mean weight is {mean:.3g} ± {2 * error:.2g} and should be 1; check the propensities"
+        )
+    if weights.effective_size < _FEW_ROWS:
+        weights.notes.append(f"the log is worth only about {weights.effective_size:.0f} rows of the target's")
+    return weights
