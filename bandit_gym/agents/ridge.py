@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.core import checks
+from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Strip, Turn, chosen_arm, zeros
@@ -18,6 +19,7 @@ from bandit_gym.core.vectors import WIDTH, load, multiply_add, padded, repeated,
 MAX_DIM = 4096
 MAX_ENTRIES = 2**27
 _LEAST_RIDGE_LEFT = 1e-6
+_BLOCK = 4 * WIDTH
 _POSITION_MASK = 2 * MAX_DIM - 1  # Proves an index not negative.
 
 
@@ -105,14 +107,22 @@ class Ridge(NamedTuple):
     def project(self, model: int, count: int) -> float:
         """Compute Sᵀx, and return the variance xᵀA⁻¹x."""
         squares = repeated(0.0)
-        for start in range(0, self.width, WIDTH):
-            sums = repeated(0.0)
+        for start in range(0, self.width, _BLOCK):
+            # Up to four vectors of sums stay in registers while the rows pass.
+            a = b = c = d = repeated(0.0)
+            span = self.width - start
             for place in range(count):
                 row = self.x.non_zero[place] & _POSITION_MASK
-                entries = load(self.models, model + row * self.width + start)
-                sums = multiply_add(repeated(self.x.values[row]), entries, sums)
-            store(self.x.projection, start, sums)
-            squares = multiply_add(sums, sums, squares)
+                value, first = repeated(self.x.values[row]), model + row * self.width + start
+                a = multiply_add(value, load(self.models, first), a)
+                b = multiply_add(value, load(self.models, first + WIDTH), b) if span > WIDTH else b
+                c = multiply_add(value, load(self.models, first + 2 * WIDTH), c) if span > 2 * WIDTH else c
+                d = multiply_add(value, load(self.models, first + 3 * WIDTH), d) if span > 3 * WIDTH else d
+            squares = multiply_add(a, a, multiply_add(b, b, multiply_add(c, c, multiply_add(d, d, squares))))
+            store(self.x.projection, start, a)
+            store(self.x.projection, start + WIDTH, b)
+            store(self.x.projection, start + 2 * WIDTH, c)
+            store(self.x.projection, start + 3 * WIDTH, d)
         return float(total(squares))
 
     def absorb(self, model: int, step: float, precision: float, variance: float) -> None:
@@ -177,9 +187,9 @@ def new_ridge(n_arms: int, dim: Any, ridge: Any, discount: Any, shared: Any, int
         mean=np.zeros((n_arms, 1)),
         variance=np.zeros((n_arms, 1)),
         steps=np.zeros(1),
-        x=Features(zeros(width), zeros(width + 1, dtype=np.int64), zeros(width), zeros(width)),
+        x=Features(zeros(width), zeros(width + 1, dtype=np.int64), zeros(width + _BLOCK), zeros(width)),
         dim=dim,
-        width=width,
+        width=Constant(width) if width <= _BLOCK else width,
         intercept=intercept,
         shared=shared,
         discount=discount,

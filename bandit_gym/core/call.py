@@ -31,6 +31,10 @@ _compiled: dict[object, tuple[Callable[[int], None], int]] = {}
 _compiling = threading.Lock()
 
 
+class Constant(int):
+    """An integer that is compiled in, so that loops over it unroll. Each value compiles anew."""
+
+
 class Call:
     """`function(*args)`, compiled. Results come back through the arrays among the arguments.
 
@@ -68,6 +72,8 @@ def _pack(value: Any, words: list[int], one_lane: bool) -> Any:
         return value.dtype, value.ndim, one_lane and value.shape[-1:] == (1,)
     if isinstance(value, tuple):
         return type(value), *[_pack(item, words, one_lane) for item in value]
+    if isinstance(value, Constant):
+        return int(value)
     if isinstance(value, float | np.floating):
         words += struct.unpack("q", struct.pack("d", value))
         return float
@@ -88,6 +94,8 @@ def _numba_type(layout: Any) -> Any:
 
 def _load(context: Any, builder: Any, layout: Any, words: Iterator[Any]) -> Any:
     """Emit the code that reverses `_pack`."""
+    if isinstance(layout, int):
+        return _WORD(layout)
     kind = _numba_type(layout)
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(

@@ -6,6 +6,7 @@ methods below, and a model of the noise, with `reward(arm, mean, rng)`. A contex
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,9 +92,10 @@ class Simulation:
         self._bind()
 
     def _bind(self) -> None:
-        self.begin = Call(_begin, self.problem, self.world)
-        self.advance = Call(_advance, self.problem, self.world, self.turn)
-        self.pose = [Call(_pose, self.problem, self.world, self.turn)] if self.problem.context_size else []
+        call = partial(Call, one_lane=len(self.turn.arm) == 1)
+        self.begin = call(_begin, self.problem, self.world)
+        self.advance = call(_advance, self.problem, self.world, self.turn)
+        self.pose = [call(_pose, self.problem, self.world, self.turn)] if self.problem.context_size else []
 
     def __getstate__(self) -> tuple[Problem, Turn, World]:
         return self.problem, self.turn, self.world
