@@ -24,7 +24,7 @@ from bandit_gym.core.random import AGENT, stream
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_UNCOPIED = ("_lock", "_context", "_arm", "_reward", "_choose", "_learn", "_masked", "_scoring")
+_UNCOPIED = ("lock", "_context", "_arm", "_reward", "_choose", "_learn", "_masked", "_scoring")
 
 
 class Actor(Protocol):
@@ -38,7 +38,7 @@ class Actor(Protocol):
 class Agent:
     """An agent whose logic is a `@compiled` named tuple, which a subclass assigns to `state`.
 
-    Threads may share it: each method holds its lock.
+    Threads may share it: each method holds its `lock`.
 
     Args:
         arms: the number of arms, or their labels. `act` returns labels and `update` takes them.
@@ -54,7 +54,7 @@ class Agent:
     context_size = 0  # How many numbers of context it reads.
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-    _lock: threading.RLock
+    lock: threading.RLock
     _context: Array
     _arm: Any
     _reward: Any
@@ -65,7 +65,7 @@ class Agent:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
-        agent._lock = threading.RLock()
+        agent.lock = threading.RLock()
         # Copied, since the caller may change them later. An iterator can only be the arms.
         agent._arguments = tuple(map(_snapshot, args)), {key: _snapshot(kwargs[key]) for key in kwargs}
         return agent
@@ -88,7 +88,7 @@ class Agent:
         Args:
             available: the arms to choose among, as labels or as a true or false for each arm.
         """
-        with self._lock:
+        with self.lock:
             if self.context_size or self.plans_ahead:
                 self._face(context)
             if available is None:
@@ -111,7 +111,7 @@ class Agent:
         low, high = self.reward_bounds
         if type(reward) is not float or not low <= reward <= high or self.binary_rewards:
             reward = self._checked_reward(reward)
-        with self._lock:
+        with self.lock:
             try:
                 position = self._positions[arm]
             except (KeyError, TypeError):
@@ -129,24 +129,24 @@ class Agent:
 
     def act_many(self, contexts: Any, available: Iterable[Any] | None = None) -> list[Any]:
         """What `act` would choose for each of the contexts in turn. Without contexts, give their number."""
-        with self._lock:
+        with self.lock:
             return bulk.act_many(self, contexts, available)
 
     def update_many(
         self, arms: Any, rewards: ArrayLike, contexts: Any = None, *, propensities: ArrayLike | None = None
     ) -> None:
         """`update` with each row in turn. One bad row rejects them all, and nothing changes."""
-        with self._lock:
+        with self.lock:
             bulk.update_many(self, arms, rewards, contexts, propensities)
 
     def top(self, k: int, context: Any = None, available: Iterable[Any] | None = None) -> list[Any]:
         """Choose `k` different arms, the best first. The first is the one that `act` would choose."""
-        with self._lock:
+        with self.lock:
             return chances.top(self, k, context, available)
 
     def scores(self, context: Any = None) -> Array:
         """What the next `act` compares: each arm's index, posterior draw or weight."""
-        with self._lock:
+        with self.lock:
             self._face(context)
             if self._scoring is None:
                 self._scoring = engine.bind_scores(self._state, self.n_arms, self._streams, self._turn)
@@ -160,27 +160,27 @@ class Agent:
         They are exact, to 10⁻⁸ where they take a quadrature. Where a choice rests on several
         draws, they are estimated, with a standard error of at most 0.002.
         """
-        with self._lock:
+        with self.lock:
             return chances.probabilities(self, context, self._labels.mask(available))
 
     def add_arm(self, label: Hashable, *, prior: ArrayLike | None = None) -> None:
         """Add an untried arm at the end. Where each arm has its own `prior`, give the new one's."""
-        with self._lock:
+        with self.lock:
             resizing.add_arm(self, label, prior)
 
     def remove_arm(self, label: Hashable) -> None:
         """Remove an arm. The others keep their labels, and what was learned of them."""
-        with self._lock:
+        with self.lock:
             resizing.remove_arm(self, label)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `bandit_gym.agents.load` carries on from. A crash leaves the old file whole."""
-        with self._lock:
+        with self.lock:
             saving.save(self, path)
 
     def plot_beliefs(self, context: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw each arm's posterior density, or its estimate with an interval."""
-        with self._lock:
+        with self.lock:
             return beliefs.plot(self, context, ax)
 
     def count_policy(self, prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
@@ -202,7 +202,7 @@ class Agent:
 
     def reseed(self, seed: int) -> None:
         """Restart the random stream from `seed`, and keep what was learned."""
-        with self._lock:
+        with self.lock:
             self._streams.key[:] = stream(np.array([checks.seed("seed", seed)], np.uint64), AGENT)
             self._streams.acts[0] = self._unanswered = 0
 
@@ -338,7 +338,7 @@ class Agent:
         self._learn()
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
+        with self.lock:
             tables = [] if self.learns_tables else shared_arrays(self._state)
             values = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
             # A snapshot, since other threads may go on learning while it is pickled.

@@ -149,7 +149,7 @@ class Gittins(BinaryAgent):
 
     def scores(self, context: Any = None) -> Array:
         """Each arm's Gittins index."""
-        with self._lock:
+        with self.lock:
             if self.state.unsolved[0] != _NO_ARM:
                 Call(_solve_unsolved, self.state, 0).run()
             return super().scores(context)
