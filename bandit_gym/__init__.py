@@ -27,6 +27,7 @@ ENVIRONMENTS = {
     "CB-Linear-v0": "LinearBandit",
     "CB-Logistic-v0": "LogisticBandit",
     "CB-Wheel-v0": "WheelBandit",
+    "CB-Dataset-v0": "DatasetBandit",
 }
 _LAZY = {"InformationState": "envs", "Results": "evaluation", "evaluate": "evaluation"}
 

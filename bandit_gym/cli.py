@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym import ENVIRONMENTS, InputError
-from bandit_gym.offline.commands import add_commands
+from bandit_gym.offline.commands import add_commands, add_reading_options, reading_options
 
 if TYPE_CHECKING:
     from bandit_gym.experiment import Experiment
@@ -50,8 +50,14 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     run = commands.add_parser("run", help="run the experiment that a file describes")
     run.add_argument("file", type=Path, help="a TOML file, or the settings.json of an earlier run")
-    compare = commands.add_parser("compare", help="race suitable agents on an environment")
-    compare.add_argument("environment", help="an id, such as MAB-Gaussian-v0")
+    compare = commands.add_parser("compare", help="race suitable agents on an environment or a table")
+    compare.add_argument("environment", help="an id, such as MAB-Gaussian-v0; or with --label, a table")
+    compare.add_argument("--label", metavar="COLUMN", help="the table's column of classes")
+    compare.add_argument(
+        "--drop", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out"
+    )
+    compare.add_argument("--payoffs", type=Path, help="a TOML or JSON file of what each arm pays, by class")
+    add_reading_options(compare)
     compare.add_argument("--horizon", type=int, help="steps in each run")
     compare.add_argument(
         "--set",
@@ -61,7 +67,9 @@ def _parser() -> argparse.ArgumentParser:
         help='an argument of the environment, such as "probs=[0.1, 0.5]"; may be repeated',
     )
     for race in (run, compare):
-        race.add_argument("--runs", type=int, help="how many runs (default: the file's, or 1000)")
+        race.add_argument(
+            "--runs", type=int, help="how many runs (default: the file's; else 1000, or 100 with features)"
+        )
         race.add_argument("--seed", type=int, help="the seed (default: the file's, or 0)")
         race.add_argument("--workers", type=int, help="how many cores to use (default: all)")
         race.add_argument("--out", type=Path, help="the output folder (default: a new one in results/)")
@@ -83,12 +91,37 @@ def _compare(options: argparse.Namespace) -> None:
     from bandit_gym.experiment import EnvironmentSettings, Experiment
     from bandit_gym.lineup import suitable_agents
 
-    settings = dict(map(_key_and_value, options.set)) | {"id": options.environment}
+    settings = _environment_settings(options)
     if options.horizon is not None:
         settings["horizon"] = options.horizon
     env: Any = EnvironmentSettings.model_construct(**settings).build().unwrapped
-    experiment = Experiment.of({"environment": settings, "agents": suitable_agents(env)})
-    _race(experiment, options.environment, options)
+    for line in getattr(env, "report", ()):
+        print(line, file=sys.stderr)
+    runs = {"runs": 100} if env.problem.context_size > 1 else {}  # Linear models cost more a step.
+    experiment = Experiment.of({"environment": settings, "agents": suitable_agents(env), **runs})
+    _race(experiment, Path(options.environment).stem, options)
+
+
+def _environment_settings(options: argparse.Namespace) -> dict[str, Any]:
+    from bandit_gym.experiment import environment_parameters, read_settings
+
+    settings: dict[str, Any] = {"id": options.environment}
+    table = Path(options.environment)
+    if options.label is not None and options.environment not in ENVIRONMENTS:
+        settings = {"id": "CB-Dataset-v0", "data": str(table)}
+    elif options.environment not in ENVIRONMENTS and (table.suffix or table.is_file()):
+        raise InputError(f"{table} is not an environment's id; for a table, name its classes with --label")
+    given = {"label": options.label, **reading_options(options)}
+    defaults = environment_parameters("CB-Dataset-v0")
+    settings |= {key: value for key, value in given.items() if value != defaults[key].default}
+    if options.drop:
+        settings["drop"] = options.drop
+    if options.payoffs is not None:
+        settings["payoffs"] = read_settings(options.payoffs)
+    settings = dict(map(_key_and_value, options.set)) | settings
+    if isinstance(settings.get("data"), str):  # So that settings.json repeats the run from any folder.
+        settings["data"] = str(Path(settings["data"]).resolve())
+    return settings
 
 
 def _key_and_value(setting: str) -> tuple[str, Any]:
@@ -102,11 +135,16 @@ def _key_and_value(setting: str) -> tuple[str, Any]:
 
 
 def _race(experiment: "Experiment", name: str, options: argparse.Namespace) -> None:
+    from bandit_gym import sweep
+
     overrides = {key: value for key in ("runs", "seed") if (value := getattr(options, key)) is not None}
     out = options.out or _unused_folder(name)
-    results = experiment.model_copy(update=overrides).run(out, options.workers)
+    experiment = experiment.model_copy(update=overrides)
+    run = sweep.run if sweep.has_sweeps(experiment) else type(experiment).run
+    results = run(experiment, out, options.workers)
     if options.json:
-        facts = {key: getattr(results, key) for key in ("environment", "runs", "horizon", "seed", "notes")}
+        keys = ("environment", "runs", "horizon", "seed", "delay", "batch_size", "parameters", "notes")
+        facts = {key: getattr(results, key) for key in keys if hasattr(results, key)}
         rows = [{key: _json_value(value) for key, value in row.items()} for row in results.rows()]
         print(json.dumps(facts | {"out": str(out), "agents": rows}, indent=2))
     else:

@@ -16,7 +16,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 import bandit_gym
 from bandit_gym import envs
-from bandit_gym.agents import BUILT_IN, Agent
+from bandit_gym.agents import BUILT_IN, Agent, PerContext
+from bandit_gym.contextual_lineup import context_arguments
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.evaluation import Results, evaluate, plots, storage
@@ -36,6 +37,11 @@ class EnvironmentSettings(BaseModel):
 
     id: str
 
+    def locate(self, folder: Path) -> None:
+        """Make a path that is relative to `folder` absolute."""
+        if isinstance(data := self.__pydantic_extra__.get("data"), str):
+            self.__pydantic_extra__["data"] = str((folder / data).resolve())
+
     def build(self) -> Env:
         env_id = checks.choice("environment", self.id, bandit_gym.ENVIRONMENTS)
         _check_keys(f"key for {env_id}", self.__pydantic_extra__, environment_parameters(env_id))
@@ -50,20 +56,35 @@ class AgentSettings(BaseModel):
 
     type: str
 
-    def build(self, n_arms: int) -> Entrant:
-        arguments = self.__pydantic_extra__
+    def locate(self, folder: Path) -> None:
+        """Make the paths that are relative to `folder` absolute."""
+        self.type = _located(self.type, folder)
+        inner = self.__pydantic_extra__.get("agent")
+        if isinstance(inner, dict) and isinstance(inner_type := inner.get("type"), str):
+            inner["type"] = _located(inner_type, folder)
+
+    def build(self, env: envs.BanditEnv) -> Entrant:
+        arguments: dict[str, Any] = dict(self.__pydantic_extra__)
         if ":" in self.type:
             agent_class = _load_class(self.type)
         else:
             agent_class = BUILT_IN[checks.choice("agent type", self.type, BUILT_IN)]
         _check_keys(f"key for {agent_class.__name__}", arguments, agent_parameters(agent_class))
+        arguments = context_arguments(env, agent_parameters(agent_class), arguments)
+        first = _inner_agent(arguments.pop("agent", None), env) if agent_class is PerContext else env.n_arms
         try:
-            inspect.signature(agent_class.__init__).bind(None, n_arms, seed=0, **arguments)
+            inspect.signature(agent_class.__init__).bind(None, first, seed=0, **arguments)
         except TypeError as error:
             raise InputError(f"{agent_class.__name__}(arms, ..., seed=seed) does not fit: {error}") from None
         if issubclass(agent_class, Agent):
-            return cast(Agent, agent_class(n_arms, **arguments))
-        return lambda seed: agent_class(n_arms, seed=seed, **arguments)
+            return cast(Agent, agent_class(first, **arguments))
+        return lambda seed: agent_class(first, seed=seed, **arguments)
+
+
+def _inner_agent(settings: Any, env: envs.BanditEnv) -> Entrant:
+    if not isinstance(settings, dict) or not isinstance(settings.get("type"), str):
+        raise InputError(f'agent is {shown(settings)}; give a table, such as agent = {{ type = "UCB1" }}')
+    return AgentSettings.model_validate(settings).build(env)
 
 
 class Experiment(BaseModel):
@@ -75,23 +96,22 @@ class Experiment(BaseModel):
     agents: dict[str, AgentSettings] = Field(min_length=1)
     runs: int = 1000
     seed: int = 0
+    delay: JsonValue = 0  # A number, or a sweep. `evaluate` checks these two.
+    batch_size: JsonValue = 1
     bounds: list[str] = []
     versions: dict[str, str] = {}
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a TOML file, or the settings.json of an earlier run."""
-        parse: Callable[[str], Any] = json.loads if path.suffix.lower() == ".json" else tomllib.loads
+        settings = read_settings(path)
         try:
-            experiment = cls.of(parse(path.read_text(encoding="utf-8-sig")))
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it with that encoding") from None
+            experiment = cls.of(settings)
         except ValueError as error:
             raise InputError(f"{path}: {error}") from None
+        experiment.environment.locate(path.parent)
         for agent in experiment.agents.values():
-            if ":" in agent.type:
-                file, _, name = agent.type.rpartition(":")
-                agent.type = f"{(path.parent / file).resolve()}:{name}"
+            agent.locate(path.parent)
         return experiment
 
     @classmethod
@@ -102,27 +122,57 @@ class Experiment(BaseModel):
             _check_keys("key", settings if isinstance(settings, dict) else {}, cls.model_fields)
             raise InputError("; ".join(_explain(fault) for fault in error.errors()[:3])) from None
 
-    def run(self, out: Path, workers: int | None = None) -> Results:
-        """Evaluate, and write the results, plots and settings into `out`: all of them, or none."""
-        env = self.environment.build()
+    def build_agents(self, env: Env) -> dict[str, Entrant]:
         inner: Any = env.unwrapped
         agents = {}
         for name, settings in self.agents.items():
             try:
-                agents[name] = settings.build(inner.n_arms)
+                agents[name] = settings.build(inner)
             except InputError as error:
                 raise InputError(f"agent {name!r}: {error}") from None
+        return agents
+
+    def evaluate(
+        self, env: Env, agents: Mapping[str, Entrant], workers: int | None, **options: Any
+    ) -> Results:
+        options |= self.model_dump(include={"runs", "seed", "delay", "batch_size"})
+        return evaluate(env, agents, workers=workers, **options)
+
+    def run(self, out: Path, workers: int | None = None) -> Results:
+        """Evaluate, and write the results, plots and settings into `out`: all of them, or none."""
+        env = self.environment.build()
+        inner: Any = env.unwrapped
+        agents = self.build_agents(env)
         for bound in self.bounds:
             bounds_of(inner).curve(bound, 1)
         storage.check_folder(out, [storage.ARCHIVE, *storage.TABLES, *plots.FILES, SETTINGS])
         with storage.replacing(out) as draft:
-            results = evaluate(env, agents, runs=self.runs, seed=self.seed, workers=workers)
+            results = self.evaluate(env, agents, workers)
             results.save(draft)
             plots.save_all(results, draft, self.bounds)
-            versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-            record = json.dumps(self.model_dump() | {"versions": versions}, indent=2, ensure_ascii=False)
-            (draft / SETTINGS).write_text(record + "\n", encoding="utf-8")
+            self.write_settings(draft)
         return results
+
+    def write_settings(self, folder: Path) -> None:
+        versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+        record = json.dumps(self.model_dump() | {"versions": versions}, indent=2, ensure_ascii=False)
+        (folder / SETTINGS).write_text(record + "\n", encoding="utf-8")
+
+
+def read_settings(path: Path) -> Any:
+    """The contents of a TOML or JSON file."""
+    parse: Callable[[str], Any] = json.loads if path.suffix.lower() == ".json" else tomllib.loads
+    try:
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it with that encoding") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _located(reference: str, folder: Path) -> str:
+    file, colon, name = reference.rpartition(":")
+    return f"{(folder / file).resolve()}:{name}" if colon else reference
 
 
 def environment_parameters(env_id: str) -> dict[str, inspect.Parameter]:
@@ -132,7 +182,8 @@ def environment_parameters(env_id: str) -> dict[str, inspect.Parameter]:
 def agent_parameters(agent_class: Any) -> dict[str, inspect.Parameter]:
     """All but `arms`, which the environment fixes, and `seed`, which each run does."""
     parameters = list(inspect.signature(agent_class.__init__).parameters.values())
-    return {parameter.name: parameter for parameter in parameters[2:] if parameter.name != "seed"}
+    first = 1 if agent_class is PerContext else 2  # Its arms are those of its agent.
+    return {parameter.name: parameter for parameter in parameters[first:] if parameter.name != "seed"}
 
 
 def _check_keys(what: str, given: Mapping[str, Any], known: Mapping[str, Any]) -> None:

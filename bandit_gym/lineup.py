@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bandit_gym.contextual_lineup import by_context, feature_agents
 from bandit_gym.envs import BanditEnv, BanditVectorEnv
 
 _SAMPLE_SIZE = 2048
@@ -12,6 +13,15 @@ _SAMPLE_SIZE = 2048
 
 def suitable_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
     """Agent settings by name, as an experiment file would give them."""
+    if not env.problem.context_size:
+        return _context_free_agents(env)
+    if env.observation_space.shape:
+        return feature_agents(env) | {"Thompson without context": _context_free_agents(env)["Thompson"]}
+    agents = _context_free_agents(env)
+    return by_context(agents) | {"Thompson without context": agents["Thompson"]}
+
+
+def _context_free_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
     unit_rewards = env.reward_bounds[0] >= 0 and env.reward_bounds[1] <= 1
     centre, spread = (0.5, 0.5) if unit_rewards else _reward_scale(env)
     start, prior = {"initial_value": centre}, {"prior_mean": centre, "prior_std": spread}

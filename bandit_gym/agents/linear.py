@@ -3,9 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.ridge import Ridge, dot, new_ridge
+from bandit_gym.agents.residuals import Residuals, new_residuals
+from bandit_gym.agents.ridge import MAX_DIM, Ridge, dot, new_ridge
 from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, Turn
 from bandit_gym.core.maths import exp
@@ -21,12 +25,21 @@ class LinearAgent(Agent):
         discount: what each update leaves of the weight of all earlier ones.
         shared: one model for all arms. A context then has a row of `dim` features for each arm.
         intercept: whether to add a feature that is always 1.
+        adaptive: for `LinUCB` and `LinTS`, whether to measure `alpha` or `scale` in each arm's own
+            noise, learned from its errors, and not in the rewards' units.
     """
 
     def _model(self, dim: int, ridge: float, discount: float, shared: bool, intercept: bool) -> Ridge:
         model = new_ridge(self.n_arms, dim, ridge, discount, shared, intercept)
-        self.context_size = int(dim) * (self.n_arms if shared else 1)
+        self._set_context_size(dim, shared)
         return model
+
+    def _set_context_size(self, dim: int, shared: bool) -> None:
+        self.context_size = checks.whole("dim", dim, 1, MAX_DIM) * (self.n_arms if shared else 1)
+
+    def _generator(self, purpose: int) -> np.random.Generator:
+        """For learning in Python. It depends on the agent's seed, so `reseed` fixes it too."""
+        return np.random.default_rng([int(self._streams.key[0]), purpose])
 
 
 @compiled
@@ -78,22 +91,24 @@ class LinEpsilonGreedy(LinearAgent):
 @compiled
 class LinearBounds(NamedTuple):
     model: Ridge
+    residuals: Residuals
     alpha: float
 
     def prepare(self, context: Array, keys: Array) -> None:
         self.model.predict(context, True)
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return float(self.model.mean[arm, lane] + self.alpha * math.sqrt(self.model.variance[arm, lane]))
+        variance = self.model.variance[arm, lane] * self.residuals.noise_variance(self.model, arm, lane)
+        return float(self.model.mean[arm, lane] + self.alpha * math.sqrt(variance))
 
     def learn(self, turn: Turn) -> None:
-        self.model.learn(turn)
+        self.residuals.train(self.model, turn)
 
 
 class LinUCB(LinearAgent):
     """Plays the highest xᵀw + α·√(xᵀA⁻¹x) (Li, Chu, Langford and Schapire, 2010).
 
-    `alpha` is in the rewards' units. `LinearAgent` describes the other arguments.
+    `alpha` is in the rewards' units, unless `adaptive`. `LinearAgent` describes the other arguments.
 
     >>> agent = LinUCB(2, dim=1, alpha=2, seed=0)
     >>> agent.update(0, 1.0, [1.0])
@@ -108,6 +123,7 @@ class LinUCB(LinearAgent):
         alpha: float = 1.0,
         ridge: float = 1.0,
         *,
+        adaptive: bool = False,
         discount: float = 1.0,
         shared: bool = False,
         intercept: bool = False,
@@ -115,7 +131,9 @@ class LinUCB(LinearAgent):
     ) -> None:
         super().__init__(arms, seed=seed)
         model = self._model(dim, ridge, discount, shared, intercept)
-        self.state = LinearBounds(model, checks.number("alpha", alpha, low=0))
+        self.state = LinearBounds(
+            model, new_residuals(self.n_arms, adaptive), checks.number("alpha", alpha, low=0)
+        )
 
 
 @compiled
@@ -123,6 +141,7 @@ class LinearDraws(NamedTuple):
     """xᵀθ for θ ~ N(w, scale²·A⁻¹). With a model an arm, that needs only one normal number."""
 
     model: Ridge
+    residuals: Residuals
     joint_draw: PerArm
     scale: float
     logistic: bool
@@ -148,11 +167,12 @@ class LinearDraws(NamedTuple):
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         own_draw = math.sqrt(self.model.variance[arm, lane]) * rng.normal()
         draw = self.joint_draw[arm, lane] if self.model.shared else own_draw
-        return float(self.model.mean[arm, lane] + self.scale * draw)
+        noise = math.sqrt(self.residuals.noise_variance(self.model, arm, lane))
+        return float(self.model.mean[arm, lane] + self.scale * noise * draw)
 
     def learn(self, turn: Turn) -> None:
         if not self.logistic:
-            self.model.learn(turn)
+            self.residuals.train(self.model, turn)
             return
         for lane in range(len(turn.arm)):
             model, mean, variance = self.model.recall(turn, lane)
@@ -180,7 +200,7 @@ def _most_probable_chance(mean: float, variance: float, reward: float) -> float:
 class LinTS(LinearAgent):
     """Draws weights from N(w, scale²·A⁻¹), and plays the best arm under them (Agrawal and Goyal, 2013).
 
-    `scale` is in the rewards' units. `LinearAgent` describes the other arguments.
+    `scale` is in the rewards' units, unless `adaptive`. `LinearAgent` describes the other arguments.
 
     >>> agent = LinTS(2, dim=1, seed=0)
     >>> for _ in range(50):
@@ -199,6 +219,7 @@ class LinTS(LinearAgent):
         scale: float = 1.0,
         ridge: float = 1.0,
         *,
+        adaptive: bool = False,
         discount: float = 1.0,
         shared: bool = False,
         intercept: bool = False,
@@ -206,7 +227,10 @@ class LinTS(LinearAgent):
     ) -> None:
         super().__init__(arms, seed=seed)
         model = self._model(dim, ridge, discount, shared, intercept)
-        self.state = LinearDraws(model, self.per_arm(), checks.number("scale", scale, low=0), self._logistic)
+        residuals, scale = new_residuals(self.n_arms, adaptive), checks.number("scale", scale, low=0)
+        if self._logistic and adaptive:
+            raise InputError("adaptive is true, but a logistic model has no noise to learn; leave it out")
+        self.state = LinearDraws(model, residuals, self.per_arm(), scale, self._logistic)
 
 
 class LogisticTS(LinTS):

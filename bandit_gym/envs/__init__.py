@@ -7,6 +7,7 @@ from bandit_gym.envs.beliefs import InformationSpace
 from bandit_gym.envs.changing import RandomWalkBandit, SwitchingBandit
 from bandit_gym.envs.contextual import DiscreteContextBandit
 from bandit_gym.envs.custom import CustomBandit
+from bandit_gym.envs.dataset import DatasetBandit
 from bandit_gym.envs.features import LinearBandit, LogisticBandit, WheelBandit
 from bandit_gym.envs.information_state import (
     BayesBernoulliBandit,
@@ -23,6 +24,7 @@ __all__ = [
     "BayesBernoulliBandit",
     "BernoulliBandit",
     "CustomBandit",
+    "DatasetBandit",
     "DiscreteContextBandit",
     "GaussianBandit",
     "InformationSpace",
@@ -46,3 +48,4 @@ VectorDiscreteContextBandit = partial(BanditVectorEnv.of, DiscreteContextBandit)
 VectorLinearBandit = partial(BanditVectorEnv.of, LinearBandit)
 VectorLogisticBandit = partial(BanditVectorEnv.of, LogisticBandit)
 VectorWheelBandit = partial(BanditVectorEnv.of, WheelBandit)
+VectorDatasetBandit = partial(BanditVectorEnv.of, DatasetBandit)

@@ -78,25 +78,30 @@ class CustomBandit(BanditEnv):
         listed = list(arms) if np.iterable(arms) and not isinstance(arms, str | Mapping) else []
         if not listed:
             raise InputError(f"arms is {shown(arms)}; give a list of distributions or of lists of rewards")
-        tables = [_tabulate(f"arms[{position}]", arm) for position, arm in enumerate(listed)]
-        noise = TabulatedNoise(
-            starts=np.cumsum([0, *(len(table.values) for table in tables)]),
-            continuous=np.array([table.continuous for table in tables], np.int64),
-            values=np.concatenate([table.values for table in tables]),
-            chance_below=np.concatenate([table.chance_below for table in tables]),
-        )
-        lows, highs = zip(*(table.support for table in tables), strict=True)
-        self.reward_bounds = (float(min(lows)), float(max(highs)))
+        noise, means, self.reward_bounds = tabulate(listed)
         self.binary_rewards = bool(np.isin(noise.values, (0, 1)).all())
         super().__init__(
-            GivenMeans(np.array([table.mean for table in tables])),
+            GivenMeans(means),
             noise,
-            len(tables),
+            len(means),
             random_means=False,
             horizon=horizon,
             problem_seed=problem_seed,
             render_mode=render_mode,
         )
+
+
+def tabulate(arms: Iterable[Any]) -> tuple[TabulatedNoise, Array, tuple[float, float]]:
+    """The arms' noise, their means, and the lowest and highest reward."""
+    tables = [_tabulate(f"arms[{position}]", arm) for position, arm in enumerate(arms)]
+    noise = TabulatedNoise(
+        starts=np.cumsum([0, *(len(table.values) for table in tables)]),
+        continuous=np.array([table.continuous for table in tables], np.int64),
+        values=np.concatenate([table.values for table in tables]),
+        chance_below=np.concatenate([table.chance_below for table in tables]),
+    )
+    lows, highs = zip(*(table.support for table in tables), strict=True)
+    return noise, np.array([table.mean for table in tables]), (float(min(lows)), float(max(highs)))
 
 
 def _tabulate(name: str, arm: Any) -> _Arm:

@@ -1,0 +1,56 @@
+"""How far a linear model's predictions miss, so that exploration can suit rewards of any scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bandit_gym.agents.ridge import Ridge
+from bandit_gym.core import checks
+from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.lanes import PerArm, PerRun, Turn, chosen_arm
+
+
+@compiled
+class Residuals(NamedTuple):
+    """Estimates each model's noise variance, if `adaptive`. Otherwise it is taken to be 1.
+
+    The squares add up to the ridge regression's least cost, as in the normal-inverse-gamma posterior.
+    The prior is one square, the largest so far on any arm, since an arm may be hiding one like it.
+    """
+
+    squares: PerArm
+    count: PerArm
+    largest: PerRun
+    adaptive: bool
+
+    def noise_variance(self, model: Ridge, arm: int, lane: int) -> float:
+        if not self.adaptive:
+            return 1.0
+        own = 0 if model.shared else arm
+        return float((self.largest[lane] + self.squares[own, lane]) / (1.0 + self.count[own, lane]))
+
+    def train(self, model: Ridge, turn: Turn) -> None:
+        if not self.adaptive:
+            model.learn(turn)
+            return
+        for lane in range(len(turn.arm)):
+            error, variance = fit(model, turn, lane)
+            square, own = error * error / (1.0 + variance), 0 if model.shared else chosen_arm(turn, lane)
+            self.squares[own, lane] += square
+            self.count[own, lane] += 1.0
+            self.largest[lane] = max(self.largest[lane], square)
+
+
+@kernel
+def fit(model: Ridge, turn: Turn, lane: int) -> tuple[float, float]:
+    """Update one lane. Return by how much its prediction missed, and that prediction's variance."""
+    start, mean, variance = model.recall(turn, lane)
+    error = turn.reward[lane] - mean
+    model.absorb(start, error / (1.0 + variance), 1.0, variance)
+    return error, variance
+
+
+def new_residuals(n_arms: int, adaptive: bool) -> Residuals:
+    return Residuals(
+        np.zeros((n_arms, 1)), np.zeros((n_arms, 1)), np.zeros(1), checks.flag("adaptive", adaptive)
+    )
