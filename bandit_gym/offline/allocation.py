@@ -166,10 +166,13 @@ def _counts(table: Table, name: str) -> Floats:
     return values
 
 
-def _standing(group: str | None, variants: list[str], tried: Floats, won: Floats, prior: list[float]) -> Standing:
+def _standing(
+    group: str | None, variants: list[str], tried: Floats, won: Floats, prior: list[float]
+) -> Standing:
     if len(variants) > MOST_VARIANTS:
+        name = "the test" if group is None else shown(group)
         raise InputError(
-            f"{'the test' if group is None else shown(group)} has {len(variants):,} variants, and the limit "
+            f"{name} has {len(variants):,} variants, and the limit "
             f"is {MOST_VARIANTS}; separate the tests with --group, or add up rows with --variant"
         )
     alpha, beta = prior[0] + won, prior[1] + (tried - won)
@@ -182,8 +185,8 @@ def _standing(group: str | None, variants: list[str], tried: Floats, won: Floats
         alpha=alpha,
         beta=beta,
         mean=alpha / (alpha + beta),
-        low=betaincinv(alpha, beta, 0.025),
-        high=betaincinv(alpha, beta, 0.975),
+        low=np.asarray(betaincinv(alpha, beta, 0.025), np.float64),
+        high=np.asarray(betaincinv(alpha, beta, 0.975), np.float64),
         chance_best=chances,
         expected_loss=losses,
     )

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.offline import targets
 from bandit_gym.offline.intervals import Interval, bounded_interval
-from bandit_gym.offline.logs import Log
+from bandit_gym.offline.logs import Log, own_generator
 from bandit_gym.offline.reward_model import Predictions, RewardModel
 from bandit_gym.offline.tables import Floats
 from bandit_gym.offline.text import aligned, printable
@@ -92,7 +91,7 @@ def estimate(
     >>> round(estimate(log, action="shown", reward="click", propensity="chance").ips.value, 4)
     0.6667
     """
-    seed = checks.seed("seed", seed)
+    random = own_generator(seed)
     if policy is not None and policy_probability is not None:
         raise InputError("give either policy or policy_probability, not both")
     policy = targets.UNIFORM if policy is None else policy
@@ -102,14 +101,14 @@ def estimate(
         target = targets.target_for(log, policy, arms)
     else:
         target = targets.column_of_probabilities(log, log.table.name(policy_probability))
-    weights = weigh(target.logged, log.propensities)
+    weights = weigh(log, target.logged)
     ips, snips = _weighted(log, weights)
     direct = doubly_robust = None
     if target.chances is None:
         notes = ["the direct and doubly robust estimates need the target's probability of every arm"]
     else:
         features = log.features()
-        predictions = RewardModel(log, features, seed).predict(target.chances)
+        predictions = RewardModel(log, features, random).predict(target.chances)
         direct, doubly_robust = _modelled(log, weights, predictions)
         model = "a ridge regression for each arm" if features else "each arm's mean reward, with no context"
         notes = [

@@ -12,6 +12,8 @@ from bandit_gym.offline.features import Features
 from bandit_gym.offline.tables import Floats, read_table
 from bandit_gym.offline.text import tidy
 
+_STREAM = int.from_bytes(b"logs")
+
 
 class Log:
     """Checked columns. `actions` holds positions in `arms`, which are whole numbers or else text."""
@@ -115,6 +117,11 @@ class Log:
         outside = (self.rewards < low) | (self.rewards > high)
         self.table.refuse(name, outside, f"the rewards were said to lie from {low:g} to {high:g}")
         return low, high
+
+
+def own_generator(seed: int) -> np.random.Generator:
+    """Not `default_rng(seed)`, whose numbers would echo those of a log simulated from the same seed."""
+    return np.random.default_rng(np.random.SeedSequence(checks.seed("seed", seed), spawn_key=(_STREAM,)))
 
 
 def _is_integer(label: str) -> bool:

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.offline.intervals import Interval, bounded_interval
-from bandit_gym.offline.logs import Log
+from bandit_gym.offline.logs import Log, own_generator
 from bandit_gym.offline.tables import Floats
 from bandit_gym.offline.targets import UNIFORM, target_for
 from bandit_gym.offline.text import printable
@@ -58,11 +57,11 @@ def replay(
     """Let a copy of `agent` learn from a log as it would have live. The arguments are those of `estimate`."""
     if not (hasattr(agent, "act") and hasattr(agent, "update")):
         raise InputError(f"the agent is {shown(agent)}; give one with the methods act and update")
-    random = np.random.default_rng(checks.seed("seed", seed))
+    random = own_generator(seed)
     log = Log(data, action, reward, propensity, context, reward_range, **reading)
     # A learner may try any of its arms, so the log must cover them as it would for a uniform target.
     coverage = target_for(log, UNIFORM, getattr(agent, "arms", None)).logged
-    weigh(coverage, log.propensities)
+    weigh(log, coverage)
     smallest = log.propensities[coverage > 0].min()
     offered = np.flatnonzero(random.random(len(log)) * log.propensities < smallest)
     learner, contexts = copy.deepcopy(agent), log.contexts()

@@ -35,7 +35,7 @@ class Predictions:
 class RewardModel:
     """Passes over the log in chunks, so that the features of all rows never exist at once."""
 
-    def __init__(self, log: Log, features: Features | None, seed: int) -> None:
+    def __init__(self, log: Log, features: Features | None, random: np.random.Generator) -> None:
         self._log, self._features = log, features
         self._arms, self._dim = len(log.arms), len(features.names) if features else 1
         if FOLDS * self._arms * self._dim**2 > _MOST_MOMENTS:
@@ -43,7 +43,7 @@ class RewardModel:
                 f"a reward model of {self._dim:,} features for each of {self._arms:,} arms is too large; "
                 "give fewer context columns, and check the action column"
             )
-        self._folds = np.random.default_rng(seed).integers(FOLDS, size=len(log), dtype=np.uint8)
+        self._folds = random.integers(FOLDS, size=len(log), dtype=np.uint8)
 
     def predict(self, chances: Any) -> Predictions:
         """`chances` is as in `Target`."""

@@ -1,7 +1,8 @@
 """A user's table, whose columns can be had as numbers or as categories. Errors name the row."""
 
-import csv
+import io
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -45,10 +46,8 @@ class Table:
 
     def row(self, position: int) -> int:
         """A row's number as a spreadsheet shows the file. A data frame's rows count from 1."""
-        number = self.first_row + int(position)
-        for blank in self.blank_rows:
-            number += blank <= number
-        return number
+        number, blanks = self.first_row + int(position), self.blank_rows
+        return number + bisect_right(range(len(blanks)), number, key=lambda above: blanks[above] - above)
 
     def refuse(self, name: str, bad: NDArray[np.bool_], advice: str) -> None:
         """Raise an error that names the first of the `bad` rows, if there are any."""
@@ -153,18 +152,18 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal is {shown(decimal)}; give '.' or ','")
     try:
-        return _gather(open_source(data, checks.flag("header", header), encoding), columns, decimal)
-    except (UnicodeError, pa.ArrowException, csv.Error) as error:
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(
-                f"{printable(data)} is not text in the encoding {encoding}; save it as CSV UTF-8, or name "
-                "its encoding, such as --encoding cp1252 (Western Windows) or --encoding utf-16"
-            ) from None
-        raise InputError(f"the table cannot be read: {printable(error)}") from None
-    except LookupError as error:
-        if type(error) is not LookupError:
-            raise
+        io.TextIOWrapper(io.BytesIO(), encoding).close()
+    except (LookupError, TypeError):
         raise InputError(f"unknown encoding {shown(encoding)}; give one such as cp1252 or utf-16") from None
+    try:
+        return _gather(open_source(data, checks.flag("header", header), encoding), columns, decimal)
+    except UnicodeError:
+        raise InputError(
+            f"{printable(data)} is not text in the encoding {encoding}; save it as CSV UTF-8, or name its "
+            "encoding, such as --encoding cp1252 (Western Windows) or --encoding utf-16 (Unicode text)"
+        ) from None
+    except pa.ArrowException as error:
+        raise InputError(f"the table cannot be read: {printable(error)}") from None
 
 
 def _gather(source: Source, wanted: Iterable[object] | None, decimal: str | None) -> Table:
@@ -176,7 +175,7 @@ def _gather(source: Source, wanted: Iterable[object] | None, decimal: str | None
     seen, last_row = 0, []
     for batch in source.batches:
         blank = _blank_rows(batch)
-        blanks += (seen + np.flatnonzero(blank)).tolist()
+        blanks += (layout.start + 1 + seen + np.flatnonzero(blank)).tolist()
         seen += len(batch)
         filled = batch.filter(pa.array(~blank)) if blank.any() else batch
         if len(filled):
@@ -187,10 +186,9 @@ def _gather(source: Source, wanted: Iterable[object] | None, decimal: str | None
         raise InputError("the table has no rows")
     columns = {name: pa.chunked_array(each) for name, each in chunks.items()}
     mark = decimal or layout.decimal
-    table = Table(columns, layout.notes, layout.start + 1, source.skipped, mark, source.points_may_group)
-    table.blank_rows[:] = sorted(source.skipped + [table.row(place) for place in blanks])
-    if table.blank_rows:
-        table.notes.append(f"blank rows were skipped: {shown(table.blank_rows)}")
+    table = Table(columns, layout.notes, layout.start + 1, blanks, mark, source.points_may_group)
+    if blanks:
+        table.notes.append(f"blank rows were skipped: {shown(blanks)}")
     if layout.start:
         _refuse_totals(table, last_row)
     return table

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from bandit_gym.core.checks import InputError
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.offline.logs import Log
 from bandit_gym.offline.tables import Floats
 
 _TOLERATED_SHORTFALL = 0.2
@@ -24,13 +25,13 @@ class Weights:
         return self.total / self.typical
 
 
-def weigh(target: Floats, propensities: Floats) -> Weights:
+def weigh(log: Log, target: Floats) -> Weights:
     """Weights average 1 only if the log could play whatever the target does, so that is checked."""
-    values = target / propensities
+    values = target / log.propensities
     rows, total, squares = len(values), float(values.sum()), float(values @ values)
     mean = total / rows
     error, gap = math.sqrt(max(squares / rows - mean**2, 0) / rows), abs(mean - 1)
-    never_explored = mean < 1 - 1e-9 and propensities.min() == 1
+    never_explored = mean < 1 - 1e-9 and log.propensities.min() == 1
     if never_explored or gap > max(_TOLERATED_SHORTFALL, 4 * error):
         cause = (
             "the logging policy seldom or never tried what the target would do, as with a deterministic one"
@@ -39,7 +40,8 @@ def weigh(target: Floats, propensities: Floats) -> Weights:
         )
         raise InputError(
             f"the mean importance weight is {mean:.3g}, far {'below' if mean < 1 else 'above'} 1, so any "
-            f"estimate would be biased: {cause}. Use a randomised log, with each action's true propensity"
+            f"estimate would be biased: {cause}. Use a randomised log, with each action's true propensity "
+            f"and one spelling for each of its arms, {shown(log.arms)}"
         )
     weights = Weights(values, total, squares / total, [])
     if gap > max(3 * error, 1e-3):
