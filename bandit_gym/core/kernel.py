@@ -6,12 +6,36 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 from numba import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = TypeVar("State", bound=tuple[Any, ...])
+
+
+class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Leaves a kernel unoptimised until it has been inlined.
+
+    Numba would optimise each kernel alone, before its loops' bounds are known. LLVM does not
+    revisit a loop that it has unrolled, which then stays scalar. This also compiles faster.
+    """
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(
+            loop_vectorize=False, slp_vectorize=False, opt=0, cost="cheap"
+        )
+        passes.run(self._final_module, builder)
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _PartLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
 
 # Reference counts, calls and division checks would each stop a loop from vectorising.
 OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -24,7 +48,7 @@ def kernel(function: Function) -> Function:
     """Make a function callable from compiled code, where it is inlined and cannot allocate."""
     _KERNELS.add(function)
     vars(function)["registration"] = _Registration(kernel, function)
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    return cast(Function, register_jitable(**OPTIONS, pipeline_class=_PartCompiler)(function))
 
 
 def compiled(state_class: type[State]) -> type[State]:

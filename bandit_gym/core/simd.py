@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bandit_gym.core.kernel import intrinsic
+from bandit_gym.core.kernel import intrinsic, kernel
 
 
 class _DistinctNode(ir.MDValue):  # type: ignore[misc]
@@ -48,3 +48,23 @@ def each_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) ->
         return builder.load(total)
 
     return types.int64(types.int64, function, arguments), emit
+
+
+@kernel
+def each_cell(rows: int, lanes: int, function: Any, arguments: Any) -> None:
+    """Call `function(row, lane, *arguments)` for independent cells. A single lane vectorises by rows."""
+    if lanes == 1:
+        each_lane(rows, _in_first_lane, (function, arguments))
+    else:
+        for row in range(rows):
+            each_lane(lanes, _in_row, (row, function, arguments))
+
+
+@kernel
+def _in_first_lane(row: int, function: Any, arguments: Any) -> None:
+    function(row, 0, *arguments)
+
+
+@kernel
+def _in_row(lane: int, row: int, function: Any, arguments: Any) -> None:
+    function(row, lane, *arguments)

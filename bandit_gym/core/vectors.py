@@ -85,3 +85,37 @@ def total(typing_context: Any, vector: Any) -> Any:
         return builder.extract_element(sums, _INDEX(0))
 
     return types.float64(_VECTOR), emit
+
+
+@intrinsic
+def multiply(typing_context: Any, first: Any, second: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(*args)
+
+    return _VECTOR(_VECTOR, _VECTOR), emit
+
+
+@intrinsic
+def sums_after(typing_context: Any, vector: Any, beyond: Any) -> Any:
+    """`beyond` plus the entries after each entry, and `beyond` plus them all, repeated."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def shifted(vector: Any, places: int) -> Any:
+            order = ir.Constant(ir.VectorType(_INDEX, WIDTH), list(range(places, places + WIDTH)))
+            return builder.shuffle_vector(vector, ir.Constant(_MACHINE_TYPE, None), order)
+
+        sums = args[0]
+        for places in (1, 2, 4):
+            sums = builder.fadd(sums, shifted(sums, places))
+        parts = (shifted(sums, 1), _shuffle(builder, sums, [0] * WIDTH))
+        return cgutils.pack_array(builder, [builder.fadd(part, args[1]) for part in parts])
+
+    return types.UniTuple(_VECTOR, 2)(_VECTOR, _VECTOR), emit
+
+
+@intrinsic
+def first_entry(typing_context: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(args[0], _INDEX(0))
+
+    return types.float64(_VECTOR), emit

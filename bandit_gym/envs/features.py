@@ -8,15 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
+from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.maths import exp, sine
 from bandit_gym.core.random import LARGEST_NORMAL, Rng
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.simd import each_cell
 from bandit_gym.envs.contextual import MAX_PARAMETERS, ContextualBandit
 from bandit_gym.envs.engine import World, context_rng
 from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, GaussianNoise, size_of
+
+_MOST_UNROLLED = 32
+_INDEX_MASK = 2**31 - 1  # Proves an index not negative.
 
 
 @compiled
@@ -31,27 +35,22 @@ class LinearMeans(NamedTuple):
 
     def pose(self, world: World, context: Array) -> None:
         n_arms, lanes = world.means.shape
-        for feature in range(len(context)):
-            each_lane(lanes, _draw_feature, (world, context, feature, 1 / math.sqrt(self.dim)))
-        for arm in range(n_arms):
-            first_feature, first_weight = (arm * self.dim, 0) if self.arm_features else (0, arm * self.dim)
-            for lane in range(lanes):
-                world.means[arm, lane] = 0.0
-            for term in range(self.dim):
-                each_lane(lanes, _add_term, (world, context, arm, first_feature + term, first_weight + term))
-            if self.logistic:
-                for lane in range(lanes):
-                    world.means[arm, lane] = 1.0 / (1.0 + exp(-world.means[arm, lane]))
+        each_cell(len(context), lanes, _draw_feature, (world, context, 1 / math.sqrt(self.dim)))
+        each_cell(n_arms, lanes, _set_mean, (self, world, context))
 
 
 @kernel
-def _draw_feature(lane: int, world: World, context: Array, feature: int, std: float) -> None:
+def _draw_feature(feature: int, lane: int, world: World, context: Array, std: float) -> None:
     context[feature, lane] = std * context_rng(world, lane).fork(feature).normal()
 
 
 @kernel
-def _add_term(lane: int, world: World, context: Array, arm: int, feature: int, weight: int) -> None:
-    world.means[arm, lane] += context[feature, lane] * world.parameters[weight, lane]
+def _set_mean(arm: int, lane: int, model: LinearMeans, world: World, context: Array) -> None:
+    feature, weight = (arm * model.dim, 0) if model.arm_features else (0, arm * model.dim)
+    feature, weight, total = feature & _INDEX_MASK, weight & _INDEX_MASK, 0.0
+    for term in range(model.dim):
+        total += context[feature + term, lane] * world.parameters[weight + term, lane]
+    world.means[arm, lane] = 1.0 / (1.0 + exp(-total)) if model.logistic else total
 
 
 class _WeightedBandit(ContextualBandit):
@@ -75,7 +74,12 @@ class _WeightedBandit(ContextualBandit):
         size, limit = self.dim * (n_arms if self.arm_features else 1), LARGEST_NORMAL / math.sqrt(self.dim)
         values = np.zeros(0) if given is None else given.ravel()
         super().__init__(
-            LinearMeans(values, self.dim, self.arm_features, noise is None),
+            LinearMeans(
+                values,
+                Constant(self.dim) if self.dim <= _MOST_UNROLLED else self.dim,
+                self.arm_features,
+                noise is None,
+            ),
             BernoulliNoise() if noise is None else GaussianNoise(np.full(n_arms, noise)),
             n_arms,
             gym.spaces.Box(-limit, limit, (size,), np.float64),
