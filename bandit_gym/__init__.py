@@ -22,6 +22,7 @@ ENVIRONMENTS = {
     "MAB-RandomWalk-v0": "RandomWalkBandit",
     "MAB-Switching-v0": "SwitchingBandit",
     "MAB-Custom-v0": "CustomBandit",
+    "MAB-Adversarial-v0": "AdversarialBandit",
     "MAB-BayesBernoulli-v0": "BayesBernoulliBandit",
     "CB-Discrete-v0": "DiscreteContextBandit",
     "CB-Linear-v0": "LinearBandit",

@@ -60,7 +60,8 @@ def test_an_episode_keeps_the_contract(env_id):
         assert observation in env.observation_space
         assert type(reward) is float
         assert (terminated or truncated) == (step == 8)
-        assert info["regret"] == best - means[arm] == means.max() - means[arm]
+        assert info["regret"] == best - means[arm]
+        assert best == (means[1] if env_id == "MAB-Adversarial-v0" else means.max())
         infos.append(info)
     assert len({id(info) for info in infos}) == 8
     with pytest.raises(ResetNeeded, match="reset"):

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from bandit_gym.agents.averages import hoeffding_factor
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.posteriors import NormalGammaPosterior, normal_gamma_posterior
 from bandit_gym.core import checks
@@ -68,7 +69,7 @@ class UCB1(Agent):
             width=self.per_arm(math.inf),
             steps=self.per_run(),
             radius=self.per_run(),
-            c=checks.positive("reward_range", reward_range) * math.sqrt(checks.positive("alpha", alpha) / 2),
+            c=hoeffding_factor(alpha, reward_range),
         )
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from bandit_gym.envs.adversarial import AdversarialBandit
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.beliefs import InformationSpace
 from bandit_gym.envs.changing import RandomWalkBandit, SwitchingBandit
@@ -19,6 +20,7 @@ from bandit_gym.envs.stationary import BernoulliBandit, GaussianBandit
 from bandit_gym.envs.vector import BanditVectorEnv
 
 __all__ = [
+    "AdversarialBandit",
     "BanditEnv",
     "BanditVectorEnv",
     "BayesBernoulliBandit",
@@ -42,6 +44,7 @@ VectorGaussianBandit = partial(BanditVectorEnv.of, GaussianBandit)
 VectorBernoulliBandit = partial(BanditVectorEnv.of, BernoulliBandit)
 VectorRandomWalkBandit = partial(BanditVectorEnv.of, RandomWalkBandit)
 VectorSwitchingBandit = partial(BanditVectorEnv.of, SwitchingBandit)
+VectorAdversarialBandit = partial(BanditVectorEnv.of, AdversarialBandit)
 VectorCustomBandit = partial(BanditVectorEnv.of, CustomBandit)
 VectorBayesBernoulliBandit = partial(InformationVectorEnv.of, BayesBernoulliBandit)
 VectorDiscreteContextBandit = partial(BanditVectorEnv.of, DiscreteContextBandit)

@@ -39,6 +39,12 @@ def next_mean(self: Any, arm: int, mean: float, step: int, rng: Rng) -> float:
     return mean
 
 
+@default_method
+def benchmark_arm(self: Any) -> int:
+    """The one arm that regret is measured against, or −1 for the best at each step."""
+    return -1
+
+
 class Problem(NamedTuple):
     means: Any
     noise: Any
@@ -124,7 +130,7 @@ def _begin(problem: Problem, world: World) -> None:
         for lane in range(lanes):
             rng = Rng(world.problem_key[lane], EXACT).fork(-2).fork(index)
             world.parameters[index, lane] = problem.means.parameter(index, rng)
-    _find_best(world)
+    _find_best(problem, world)
 
 
 @kernel
@@ -136,7 +142,7 @@ def context_rng(world: World, lane: int) -> Rng:
 @kernel
 def _pose(problem: Problem, world: World, turn: Turn) -> None:
     problem.means.pose(world, turn.context)
-    _find_best(world)
+    _find_best(problem, world)
 
 
 @kernel
@@ -160,14 +166,15 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
             for lane in range(lanes):
                 rng = Rng(world.problem_key[lane], EXACT).fork(step).fork(arm)
                 world.means[arm, lane] = problem.means.next_mean(arm, world.means[arm, lane], step, rng)
-        _find_best(world)
+        _find_best(problem, world)
 
 
 @kernel
-def _find_best(world: World) -> None:
+def _find_best(problem: Problem, world: World) -> None:
     n_arms, lanes = world.means.shape
     for lane in range(lanes):
         world.best_mean[lane] = -math.inf
-    for arm in range(n_arms):
+    only = problem.means.benchmark_arm()
+    for arm in range(n_arms) if only < 0 else range(only, only + 1):
         for lane in range(lanes):
             world.best_mean[lane] = max(world.best_mean[lane], world.means[arm, lane])

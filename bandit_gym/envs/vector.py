@@ -130,7 +130,9 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
 
     @property
     def optimal_mean(self) -> Array:
-        return np.asarray(self.means.max(axis=1))
+        if not self._started:
+            raise reset_needed(False, self.horizon)
+        return self._simulation.world.best_mean.copy()
 
     @property
     def pulls(self) -> Array:
