@@ -107,7 +107,7 @@ class NeuralLinear(LinearAgent):
     def update(
         self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
     ) -> None:
-        with self._lock:
+        with self.lock:
             super().update(arm, reward, context, propensity=propensity)
             self._history.append(np.append((self._arm[0], self._reward[0]), self._context))
             self._updates += 1

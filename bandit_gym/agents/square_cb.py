@@ -151,7 +151,7 @@ class RegressorSquareCB(SquareCB):
     def update(
         self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
     ) -> None:
-        with self._lock:
+        with self.lock:
             super().update(arm, reward, context, propensity=propensity)
             self._fit(self._arm[0], self._reward[0], self._rows(self._context))
 
