@@ -14,7 +14,7 @@ from bandit_gym import InputError, evaluate
 from bandit_gym.agents import BUILT_IN
 
 HORIZON = 30
-REQUIRED = {"horizon": HORIZON, "discount": 0.9}
+REQUIRED = {"horizon": HORIZON, "budget": HORIZON, "discount": 0.9, "window": 8}
 
 
 # Agents that read a context have checks of their own, in tests/contextual.
@@ -102,8 +102,8 @@ def test_bad_updates_are_named_and_change_nothing(make):
 def test_numpy_values_are_taken(make):
     agent, plain = make(3), make(3)
     for arm, reward in ((np.int64(1), np.float32(1)), (np.array(2), np.array(0.0)), (0, np.True_)):
-        agent.update(arm, reward)
-        plain.update(int(arm), float(reward))
+        agent.update(arm, reward, propensity=np.float32(0.5))
+        plain.update(int(arm), float(reward), propensity=0.5)
     np.testing.assert_equal(agent.state, plain.state)
 
 

@@ -1,6 +1,7 @@
 """What `evaluate` needs to know of an environment: ours, ours under wrappers, or another package's."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -44,9 +45,27 @@ class Arena:
     optimal_mean: OptimalMean | None
 
     @property
+    def best_arm(self) -> int:
+        """The one arm that regret is measured against, or −1 for the best at each step."""
+        return -1 if self.bandit is None else getattr(self.bandit.problem.means, "best_arm", -1)
+
+    @property
     def by_rank(self) -> bool:
         """Whether an arm's number means nothing from one run to the next."""
         return self.bandit is not None and self.bandit.redrawn and not self.bandit.problem.context_size
+
+    @property
+    def has_steady_means(self) -> bool:
+        """Whether the means are known and last an episode, so that there is a best arm to find."""
+        if self.bandit is None:
+            return False
+        return not self.bandit.problem.context_size and not hasattr(self.bandit.problem.means, "next_mean")
+
+    @property
+    def context_size(self) -> int:
+        if self.bandit is None:
+            return math.prod(self.env.observation_space.shape or (0,))
+        return self.bandit.problem.context_size
 
 
 def make_env(env_id: str, **arguments: Any) -> Env:

@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bandit_gym.agents import Agent, engine
+from bandit_gym.agents.identification import BestArmAgent, verdict_in
 from bandit_gym.core.call import Call, invoke_each
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, Block, lane_arrays
 from bandit_gym.envs.engine import Simulation
+from bandit_gym.evaluation.feedback import learning_late, queue_bytes
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
+from bandit_gym.evaluation.stopping import Searches, watching
 from bandit_gym.evaluation.tally import Batch, Tally
 
 _MOST_LANES = 128
@@ -55,7 +58,7 @@ def play(
     pool = ThreadPoolExecutor(workers)
     try:
         for name, agent in agents.items():
-            lanes = _lane_count(agent, plan.runs)
+            lanes = _lane_count(agent, plan)
             worthwhile = _WORTHWHILE_SCORES // (
                 plan.arena.horizon * (agent.n_arms * (1 + agent.context_size) + 16)
             )
@@ -71,13 +74,14 @@ def play(
         pool.shutdown(cancel_futures=True)
 
 
-def _lane_count(agent: Agent, runs: int) -> int:
+def _lane_count(agent: Agent, plan: Plan) -> int:
     """As many lanes as fit, evened out so that the last block is not mostly idle."""
     lane_bytes = sum(array.nbytes for array in lane_arrays(agent.state)) + 16 * agent.n_arms
-    most = max(1, min(_MOST_LANES, _BLOCK_BYTES // lane_bytes))
+    waiting_bytes = queue_bytes(plan.feedback, plan.arena.context_size)
+    most = max(1, min(_MOST_LANES, _BLOCK_BYTES // (lane_bytes + waiting_bytes)))
     if hasattr(agent.state, "learn"):  # It works lane by lane, so only the cache matters.
-        most = min(most, max(8, _CACHE_BYTES // lane_bytes // 8 * 8))
-    lanes = -(-runs // -(-runs // most))
+        most = 1 if lane_bytes > _CACHE_BYTES // _VECTOR_LANES else _VECTOR_LANES
+    lanes = -(-plan.runs // -(-plan.runs // most))
     multiple = _VECTOR_LANES if lanes > _VECTOR_LANES else 8 if lanes > 4 else 1
     return min(most, -(-lanes // multiple) * multiple)
 
@@ -88,16 +92,24 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, lanes: int, signals: _Sig
     world, turn = simulation.world, simulation.turn
     block, streams = Block(agent.state, lanes), engine.new_streams(lanes)
     choose, learn = engine.bind(block.state, agent.n_arms, streams, turn)
-    tally = Tally(len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means)
+    tally = Tally(
+        len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
+    )
+    learn = learning_late(plan.feedback, learn, turn, world.step)
     stages = (
         [*block.restart, Call(engine.seed_streams, streams, world.seed), simulation.begin],
         [*simulation.pose, choose, simulation.advance, learn, tally.record],
         [tally.finish],
     )
+    searches = Searches.blank(len(runs), plan.arena) if isinstance(agent, BestArmAgent) else None
+    if searches is not None:
+        count, conclude = watching(verdict_in(block.state), streams.key, searches, tally.sums.first_run)
+        stages[1].insert(0, count)
+        stages[2].insert(0, conclude)
     addresses = [np.array([call.address for call in calls]) for calls in stages]
     seeds = run_seeds(plan.seed, runs)
     Call(_play_blocks, seeds, world.seed, plan.arena.horizon, *addresses, signals, release_gil=True).run()
-    return tally.batch(plan.arena.by_rank)
+    return tally.batch(plan.arena.by_rank, searches=searches)
 
 
 @kernel

@@ -8,14 +8,16 @@ from gymnasium.spaces import Discrete
 
 from bandit_gym.agents import Actor, Agent, PerContext
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.envs.information_state import observers
 from bandit_gym.envs.wrapping import is_built_in
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.batch_loop import BatchAgent
+from bandit_gym.evaluation.feedback import IMMEDIATE, Feedback
 
 Entrant: TypeAlias = Agent | BatchAgent | Callable[[int], Actor]
 
 
-def check_entrants(agents: Mapping[str, Entrant], arena: Arena) -> None:
+def check_entrants(agents: Mapping[str, Entrant], arena: Arena, feedback: Feedback) -> None:
     if not isinstance(agents, Mapping) or not agents:
         raise InputError(f'agents is {shown(agents)}; give names and agents, such as {{"ucb": UCB1(10)}}')
     for name, entrant in agents.items():
@@ -27,6 +29,11 @@ def check_entrants(agents: Mapping[str, Entrant], arena: Arena) -> None:
                 check_fit(agent, arena)
             elif isinstance(agent, BatchAgent):
                 agent.check_fit(arena)
+            if feedback != IMMEDIATE and observers(arena.env) and not isinstance(agent, Agent):
+                raise InputError(
+                    "an information state would show it each reward at once; "
+                    "leave out delay and batch_size, or use the plain Bernoulli environment"
+                )
         except InputError as error:
             raise InputError(f"agent {name!r}: {error}") from None
 

@@ -18,8 +18,10 @@ from bandit_gym.envs.base import checked_action
 from bandit_gym.evaluation.arena import Arena, fresh_copy
 from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.entrants import Entrant
+from bandit_gym.evaluation.feedback import IMMEDIATE, LateUpdates, kept
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds, second_seed
+from bandit_gym.evaluation.stopping import Identifier, Searches
 from bandit_gym.evaluation.tally import Batch, Tally
 
 _WORTHWHILE_STEPS = 20_000
@@ -66,26 +68,42 @@ def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Callable[[int
     arena, turn, gap = plan.arena, new_turn(1), np.zeros(1)
     n_arms = arena.n_actions if arena.bandit is None else arena.bandit.n_arms
     pulls, means = np.zeros((n_arms, 1), np.int64), np.zeros((n_arms, 1))
-    tally = Tally(len(runs), plan.steps, plan.trace, turn, gap, pulls, means)
+    tally = Tally(len(runs), plan.steps, plan.trace, turn, gap, pulls, means, plan.arena.best_arm)
     cells: Any = turn.arm.data, turn.reward.data, gap.data
     (arm_cell, reward_cell, gap_cell), record = cells, tally.record.run
-    rewards_changed = False
-    for seed in run_seeds(plan.seed, runs).tolist():
+    rewards_changed, searches, searcher = False, Searches.blank(len(runs), arena), None
+    for run, seed in enumerate(run_seeds(plan.seed, runs).tolist()):
         env, agent = fresh_copy(arena.env), _new_agent(entrant, arena, seed)
         bandit: Any = None if arena.bandit is None else env.unwrapped
         counts = [0] * arena.n_actions
-        for step, (arm, reward, regret) in enumerate(_episode(env, agent, arena, seed), 1):
+        searcher = agent if isinstance(agent, Identifier) else None
+        searching = searcher is not None and not searcher.stopped
+        for step, (arm, reward, regret) in enumerate(_episode(env, agent, plan, seed), 1):
             arm_cell[0], reward_cell[0], gap_cell[0] = arm, reward, regret
             record()
             counts[arm] += 1
+            if searching and searcher is not None and (searcher.stopped or step == arena.horizon):
+                searching, searches.stopping_time[run] = False, step
             if not arena.bare and bandit is not None and reward != bandit.last_reward:
                 rewards_changed = True
             if step % _STEPS_A_REPORT == 0:
                 report(_STEPS_A_REPORT)
         report(arena.horizon % _STEPS_A_REPORT)
         pulls[:, 0], means[:, 0] = (counts, 0) if bandit is None else (bandit.pulls, bandit.means)
+        if searcher is not None:
+            choice, positions = searcher.recommend(), _positions(agent)
+            searches.recommended[run] = (
+                positions[choice] if positions else checked_action(choice, len(counts))
+            )
+            searches.stopped[run] = searcher.stopped
+            if pulls[:, 0].tolist() != counts:  # A wrapper changed the actions, so arms' means are unknown.
+                searches.simple_regret[run] = math.nan
         tally.finish.run()
-    return tally.batch(arena.by_rank, rewards_changed)
+    return tally.batch(arena.by_rank, rewards_changed, None if searcher is None else searches)
+
+
+def _positions(agent: object) -> dict[Any, int]:
+    return {label: arm for arm, label in enumerate(agent.arms)} if isinstance(agent, Agent) else {}
 
 
 def _new_agent(entrant: Entrant, arena: Arena, seed: int) -> Actor:
@@ -98,14 +116,16 @@ def _new_agent(entrant: Entrant, arena: Arena, seed: int) -> Actor:
     return agent
 
 
-def _episode(env: Any, agent: Actor, arena: Arena, seed: int) -> Iterator[tuple[int, float, float]]:
+def _episode(env: Any, agent: Actor, plan: Plan, seed: int) -> Iterator[tuple[int, float, float]]:
     """Yield each step's arm, reward and regret."""
+    arena, late = plan.arena, plan.feedback != IMMEDIATE
     n_actions, first_action, optimum = arena.n_actions, int(env.action_space.start), arena.optimal_mean
-    positions = {label: arm for arm, label in enumerate(agent.arms)} if isinstance(agent, Agent) else None
+    positions, update = _positions(agent), LateUpdates(plan.feedback, agent) if late else agent.update
     observation, _ = env.reset(seed=seed)
     for step in range(1, arena.horizon + 1):
+        observation = kept(observation) if late else observation
         choice = agent.act(observation)
-        arm = choice if positions is None else positions.get(choice, choice)
+        arm = positions.get(choice, choice) if positions else choice
         if type(arm) is not int or not 0 <= arm < n_actions:
             arm = checked_action(arm, n_actions)
         best = checks.number("optimal_mean(env)", optimum(env)) if callable(optimum) else optimum
@@ -119,6 +139,6 @@ def _episode(env: Any, agent: Actor, arena: Arena, seed: int) -> Iterator[tuple[
             )
         if best is None and "regret" not in info:
             raise InputError(f"a wrapper of {arena.name} dropped info['regret']; have it pass the info on")
-        agent.update(choice, reward, observation)
+        update(choice, reward, observation)
         observation = following
         yield arm, reward, info["regret"] if best is None else best - reward

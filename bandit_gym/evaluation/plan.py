@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bandit_gym.core.lanes import Array
 from bandit_gym.evaluation.arena import Arena
+from bandit_gym.evaluation.feedback import Feedback
 
 _MOST_BATCHES = 256
 _MOST_CELLS = 2**19
@@ -16,6 +17,7 @@ class Plan:
     seed: int
     steps: Array
     trace: bool
+    feedback: Feedback
 
     def batches(self, worthwhile_runs: int, lanes: int = 1) -> list[range]:
         """Whole blocks of lanes, enough to repay a batch's set-up, within a bound on its memory.

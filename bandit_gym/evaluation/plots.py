@@ -1,9 +1,9 @@
 """Plots of results. Agents differ in dash and marker as well as colour, so they read in grey too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -26,23 +26,39 @@ _DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (6, 1.5, 1, 1.5)))
 _MARKERS = "os^DvPX*<>h"
 _MARKERS_A_LINE = 7
 _MOST_WINDOWS = 120
+_MOST_TICKS = 14
 _BOUND_LABELS = {
     "lai-robbins": "Lai-Robbins lower bound\n(asymptotic: good agents lie\nbelow it at short horizons)",
     "ucb1": "UCB1 upper bound (α = 4)",
 }
 
 
+Point: TypeAlias = tuple[Any, float, float]  # A parameter's value, a mean, and its standard error.
+
+
+class Titled(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def runs(self) -> int: ...
+
+
 def save_all(results: "Results", folder: Path, bounds: Sequence[str]) -> None:
     """Write the four plots as `FILES`, with no window and no trace in pyplot."""
+    plotters: tuple[Any, ...] = (partial(regret, bounds=bounds), reward, optimal_share, arm_counts)
+    for file, plot in zip(FILES, plotters, strict=True):
+        save(partial(plot, results), folder / file)
+
+
+def save(plot: Callable[["Axes"], "Axes"], path: Path) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    plotters: tuple[Any, ...] = (partial(regret, bounds=bounds), reward, optimal_share, arm_counts)
-    for file, plot in zip(FILES, plotters, strict=True):
-        figure = Figure(FIGURE_SIZE, dpi=120)
-        canvas = FigureCanvasAgg(figure)
-        _fit(figure, plot(results, figure.subplots()))
-        canvas.print_png(folder / file, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
+    figure = Figure(FIGURE_SIZE, dpi=120)
+    canvas = FigureCanvasAgg(figure)
+    _fit(figure, plot(figure.subplots()))
+    canvas.print_png(path, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
 
 
 def _fit(figure: "Figure", ax: Any) -> None:
@@ -113,6 +129,45 @@ def arm_counts(results: "Results", ax: "Axes | None") -> "Axes":
     return _finish(results, ax, lines, label, "mean pulls (logarithmic)")
 
 
+def parameter_study(
+    study: Titled, ax: "Axes | None", lines: Mapping[str, Sequence[Point]], x_label: str, y_label: str
+) -> "Axes":
+    """A line through each setting's points. One whose value is None is level across the plot."""
+    values = list(dict.fromkeys(x for points in lines.values() for x, *_ in points if x is not None))
+    numeric = all(type(value) in (int, float) and np.isfinite(value) for value in values)
+    places = {value: value if numeric else place for place, value in enumerate(values)}
+    ends = min(places.values()), max(places.values())
+    curves = {}
+    for name, points in lines.items():
+        rows = [(at, *y) for x, *y in points for at in (ends if x is None else [places[x]])]
+        curves[name] = tuple(np.array(sorted(rows), float).T)
+    ax = _axes(ax)
+    drawn = _draw(study, ax, curves)
+    for line in drawn:
+        line.set_markevery(1)
+    _finish(study, ax, drawn, x_label, y_label)
+    if numeric and 0 < 16 * ends[0] <= ends[1]:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:,g}")
+        ax.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    if not numeric:
+        turn = 20 if sum(len(str(value)) for value in values) > 60 else 0
+        ax.set_xticks(list(places.values()), map(str, values), rotation=turn, parse_math=False)
+    elif len(values) <= _MOST_TICKS and _are_spread(ax, values):
+        ax.set_xticks(values, [_tick_label(value) for value in values])
+    return ax
+
+
+def _are_spread(ax: "Axes", values: Sequence[float]) -> bool:
+    places = np.sort(ax.xaxis.get_transform().transform(np.array(values, float)))
+    return bool(np.all(np.diff(places) >= np.ptp(places) / _MOST_TICKS))
+
+
+def _tick_label(value: float) -> str:
+    is_power_of_a_half = 0 < value < 1 and np.log2(value).is_integer()
+    return f"1/{1 / value:g}" if is_power_of_a_half else f"{value:,g}"
+
+
 def _axes(ax: "Axes | None") -> "Axes":
     if ax is None:
         import matplotlib.pyplot as plt
@@ -138,7 +193,7 @@ def _smoothed_label(results: "Results") -> str:
     return "step" if results.horizon <= _MOST_WINDOWS else "step (neighbouring steps are averaged)"
 
 
-def _draw(results: "Results", ax: "Axes", curves: Mapping[str, tuple[Array, ...]]) -> list[Any]:
+def _draw(results: Titled, ax: "Axes", curves: Mapping[str, tuple[Array, ...]]) -> list[Any]:
     """Draw each curve with its band. Return the lines in the order in which they end, top first."""
     lines = []
     for position, (name, (x, y, error)) in enumerate(curves.items()):
@@ -161,7 +216,7 @@ def _draw(results: "Results", ax: "Axes", curves: Mapping[str, tuple[Array, ...]
     return sorted(lines, key=lambda line: -np.asarray(line.get_ydata())[-1])
 
 
-def _finish(results: "Results", ax: "Axes", lines: list[Any], x_label: str, y_label: str) -> "Axes":
+def _finish(results: Titled, ax: "Axes", lines: list[Any], x_label: str, y_label: str) -> "Axes":
     bands = "; bands are 95% intervals" if results.runs > 1 else ""
     # A fixed height spares Matplotlib a slow search for one.
     ax.set_title(results.title + bands, loc="left", y=1.0, fontsize="medium", parse_math=False)

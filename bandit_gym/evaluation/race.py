@@ -15,9 +15,11 @@ from bandit_gym.evaluation import batch_loop, compiled_loop, gymnasium_loop
 from bandit_gym.evaluation.arena import OptimalMean, bayes_optimal_regret, survey
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant, check_entrants, runs_compiled
+from bandit_gym.evaluation.feedback import IMMEDIATE, checked_feedback, feedback_note
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.records import AgentResult, Estimate
 from bandit_gym.evaluation.results import Results
+from bandit_gym.evaluation.stopping import Searches, pooled, search_notes
 from bandit_gym.evaluation.tally import Batch, recorded_steps
 
 MAX_RUNS = 10**8
@@ -34,6 +36,8 @@ def evaluate(
     workers: int | None = None,
     device: str = "cpu",
     trace: bool = False,
+    delay: int = 0,
+    batch_size: int = 1,
     optimal_mean: OptimalMean | None = None,
     progress: bool = True,
 ) -> Results:
@@ -47,6 +51,8 @@ def evaluate(
         workers: how many cores to use; all by default.
         device: "cpu".
         trace: whether to keep every action and reward.
+        delay: how many further steps are played before an agent learns a step's reward.
+        batch_size: how many steps' rewards arrive together, `delay` steps after the last of them.
         optimal_mean: for another package's environment, its best expected reward, or a function
             of the environment that gives it before each step.
         progress: whether work that lasts over two seconds shows a bar on standard error.
@@ -60,14 +66,15 @@ def evaluate(
     workers = cpu_count() if workers is None else checks.whole("workers", workers, 1, MAX_WORKERS)
     checks.choice("device", device, ["cpu"])
     arena = survey(env, optimal_mean)
-    check_entrants(agents, arena)
+    feedback = checked_feedback(delay, batch_size, arena)
+    check_entrants(agents, arena, feedback)
     total = len(agents) * runs * arena.horizon
     if checks.flag("trace", trace) and total > MAX_TRACED_STEPS:
         raise InputError(
             f"a trace of {total:,} steps is over the limit of {MAX_TRACED_STEPS:,}; "
             "trace fewer runs, or replay one from results.run_seed(r)"
         )
-    plan = Plan(arena, runs, seed, recorded_steps(arena.horizon), trace)
+    plan = Plan(arena, runs, seed, recorded_steps(arena.horizon), trace, feedback)
     compiled: dict[str, Any] = {name: agent for name, agent in agents.items() if runs_compiled(agent, arena)}
     pools = {name: _Pool(plan) for name in agents}
     with tqdm(total=total, unit=" steps", unit_scale=True, delay=2, leave=False, disable=not progress) as bar:
@@ -81,12 +88,13 @@ def evaluate(
         with closing(compiled_loop.play(compiled, plan, workers, bar.update)) as batches:
             for name, batch in batches:
                 pools[name].add(batch)
-    notes = []
+    notes = [] if feedback == IMMEDIATE else [feedback_note(feedback)]
     if arena.bandit is None:
         notes.append("Regret is the given optimal mean less the reward received.")
     if any(pool.rewards_changed for pool in pools.values()):
         notes.append("A wrapper changed the rewards. Regret stays in the inner environment's terms.")
     results = {name: pool.result(name in compiled) for name, pool in pools.items()}
+    notes += search_notes(results)
     if (least_regret := bayes_optimal_regret(arena)) is not None:
         notes.append(_gap_note(results, least_regret))
     return Results(
@@ -96,13 +104,15 @@ def evaluate(
         arms_by_rank=arena.by_rank,
         bounds=bounds_of(arena.bandit),
         notes=notes,
+        delay=feedback.delay,
+        batch_size=feedback.batch_size,
     )
 
 
 def _play_uncompiled(
     entrant: Entrant, plan: Plan, workers: int, report: Callable[[int], object]
 ) -> Iterator[Batch]:
-    if plan.arena.bare and isinstance(entrant, batch_loop.BatchAgent):
+    if plan.arena.bare and plan.feedback == IMMEDIATE and isinstance(entrant, batch_loop.BatchAgent):
         return batch_loop.play(entrant, plan, report)
     return gymnasium_loop.play(entrant, plan, workers, report)
 
@@ -128,6 +138,7 @@ class _Pool:
             "rewards": np.empty(traced),
         }
         self._sums: dict[str, Any] = {}
+        self._searches: list[Searches] = []
         self.rewards_changed = False
 
     def add(self, batch: Batch) -> None:
@@ -138,6 +149,8 @@ class _Pool:
         for name in ("regret", "reward", "arm_counts", "optimal_runs", "optimal_steps"):
             part = getattr(batch, name)
             self._sums[name] = self._sums[name] + part if name in self._sums else part
+        if batch.searches is not None:
+            self._searches.append(batch.searches)
         self.rewards_changed |= batch.rewards_changed
 
     def result(self, compiled: bool) -> AgentResult:
@@ -158,4 +171,5 @@ class _Pool:
             overall_optimal_share=sums["optimal_steps"] / decisions if knows_best else None,
             actions=per_run["actions"] if plan.trace else None,
             rewards=per_run["rewards"] if plan.trace else None,
+            **pooled(self._searches),
         )

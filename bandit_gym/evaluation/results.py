@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from bandit_gym.core import checks
 from bandit_gym.evaluation import plots, storage, table
 from bandit_gym.evaluation.bounds import Bounds
-from bandit_gym.evaluation.records import AgentResult, Estimate
+from bandit_gym.evaluation.records import AgentResult, Estimate, search_columns
 from bandit_gym.evaluation.seeds import run_seeds, second_seed
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ class Results(Mapping[str, AgentResult]):
     arms_by_rank: bool
     bounds: Bounds
     notes: list[str]
+    delay: int = 0
+    batch_size: int = 1
 
     def __getitem__(self, name: str) -> AgentResult:
         if name not in self.agents:
@@ -76,6 +78,7 @@ class Results(Mapping[str, AgentResult]):
     def rows(self) -> list[dict[str, Any]]:
         """The ranked table at full precision. `behind` is the paired difference from the leader."""
         ranking, rows = self.ranking, []
+        any_search = any(result.stopped is not None for result in self.values())
         for rank, name in enumerate(ranking, 1):
             result = self[name]
             row: dict[str, Any] = {"agent": name, "rank": rank}
@@ -84,9 +87,9 @@ class Results(Mapping[str, AgentResult]):
                 ("behind", self.difference(name, ranking[0])),
                 ("reward", Estimate.of(result.total_reward / self.horizon)),
             ):
-                columns = (column, f"{column}_se", f"{column}_low", f"{column}_high")
-                row |= zip(columns, estimate, strict=True)
-            rows.append(row | {"optimal_share": result.overall_optimal_share, "compiled": result.compiled})
+                row |= estimate.columns(column)
+            row |= {"optimal_share": result.overall_optimal_share, "compiled": result.compiled}
+            rows.append(row | search_columns(result) if any_search else row)
         return rows
 
     def summary(self) -> "pd.DataFrame":

@@ -4,11 +4,11 @@ import csv
 import json
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,24 +21,28 @@ TABLES = ("table.txt", "summary.csv", "curves.csv", "arm_counts.csv")
 
 _CURVES = ("regret", "regret_se", "reward", "reward_se", "optimal_share")
 
+Recogniser: TypeAlias = Callable[[Path], bool]  # Whether a folder holds results that may be replaced.
+
 
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
+def replacing(folder: Path, is_earlier: Recogniser | None = None) -> Iterator[Path]:
     """A draft folder, whose files move into `folder` only when all of them have been written."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
         yield Path(draft)
         files = sorted(Path(draft).iterdir())
-        check_folder(folder, [file.name for file in files])
+        check_folder(folder, [file.name for file in files], is_earlier)
         for file in files:
             file.replace(folder / file.name)
 
 
-def check_folder(folder: Path, names: Iterable[str]) -> None:
+def check_folder(folder: Path, names: Iterable[str], is_earlier: Recogniser | None = None) -> None:
     """Earlier results may be replaced, but not files of the same names that are something else."""
     for path in (folder / name for name in names):
-        if path.is_dir() or (path.exists() and not _holds_results(folder)):
-            raise InputError(f"{path} is in the way, and is not from earlier results; choose another folder")
+        if path.is_dir() or (path.exists() and not (is_earlier or _holds_results)(folder)):
+            raise InputError(
+                f"{path} is in the way, and is not from earlier results of this kind; choose another folder"
+            )
 
 
 def _holds_results(folder: Path) -> bool:
@@ -91,8 +95,7 @@ def write_tables(
 ) -> None:
     table, summary, curves, arm_counts = (folder / name for name in TABLES)
     table.write_text(text + "\n", encoding="utf-8")
-    with _csv_writer(summary, rows[0]) as writer:
-        writer.writerows({**row, "agent": _inert(row["agent"])}.values() for row in rows)
+    write_rows(summary, rows)
     with _csv_writer(curves, ("agent", "step", *_CURVES)) as writer:
         for name, result in agents.items():
             columns = [getattr(result, curve) for curve in ("steps", *_CURVES)]
@@ -103,6 +106,12 @@ def write_tables(
             arms = range(arms_by_rank, len(result.arm_counts) + arms_by_rank)
             counts, errors = result.arm_counts.tolist(), result.arm_counts_se.tolist()
             writer.writerows(zip(repeat(_inert(name)), arms, counts, errors))
+
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    with _csv_writer(path, map(_inert, rows[0])) as writer:
+        for row in rows:
+            writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in row.values())
 
 
 @contextmanager

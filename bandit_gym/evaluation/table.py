@@ -2,36 +2,62 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
-_HEADER = ("", "agent", "regret", "behind the leader", "reward a step", "best arm")
+Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
 
-def as_text(title: str, rows: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> str:
-    behind = ["", *_with_intervals(rows[1:], "behind")]
-    shares = ["" if row["optimal_share"] is None else f"{row['optimal_share']:.1%}" for row in rows]
-    columns = (
-        [str(row["rank"]) for row in rows],
-        [row["agent"] for row in rows],
-        _with_intervals(rows, "regret"),
-        behind,
-        _with_intervals(rows, "reward"),
-        shares,
-    )
-    padded = []
-    for heading, cells in zip(_HEADER, columns, strict=True):
-        if any(cells):
-            width, pad = max(map(len, [heading, *cells])), str.ljust if heading == "agent" else str.rjust
-            padded.append([pad(cell, width) for cell in (heading, *cells)])
-    lines = ["   ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+def as_text(title: str, rows: Rows, notes: Sequence[str], labels: Sequence[str] = ("agent",)) -> str:
+    """`labels` are the keys that tell the rows apart. Rows without a rank are not compared."""
+    ranked = "rank" in rows[0]
+    columns = {
+        "": [str(row.get("rank", "")) for row in rows],
+        **_label_columns(rows, labels),
+        "regret": _with_intervals(rows, "regret"),
+        "behind the leader": ["", *_with_intervals(rows[1:], "behind")] if ranked else [],
+        "reward a step": _with_intervals(rows, "reward"),
+        "best arm": [_percent(row["optimal_share"]) for row in rows],
+    }
+    lines = [title, "", *_aligned(columns, labels), ""]
+    if searches := [row for row in rows if row.get("stopping_time") is not None]:
+        lines += [*_aligned(_label_columns(searches, labels) | _search_columns(searches), labels), ""]
     if math.isnan(rows[0]["regret_se"]):
         key = "One run gives no intervals."
     else:
-        key = "± gives a 95% interval. Differences from the leader are paired, run by run."
-    return "\n".join([title, "", *lines, "", key, *notes])
+        key = "± gives a 95% interval." + " Differences from the leader are paired, run by run." * ranked
+    return "\n".join([*lines, key, *notes])
 
 
-def _with_intervals(rows: Sequence[Mapping[str, Any]], column: str) -> list[str]:
+def _label_columns(rows: Rows, labels: Sequence[str]) -> dict[str, list[str]]:
+    return {label: ["" if row[label] is None else str(row[label]) for row in rows] for label in labels}
+
+
+def _search_columns(rows: Rows) -> dict[str, list[str]]:
+    columns = {}
+    if all(row["error_rate"] is not None for row in rows):
+        rates = [[_percent(row[f"error_rate{end}"]) for end in ("", "_low", "_high")] for row in rows]
+        columns["error rate"] = [f"{rate} ({low} to {high})" for rate, low, high in rates]
+        columns["simple regret"] = _with_intervals(rows, "simple_regret")
+    return columns | {
+        "stopping time": _with_intervals(rows, "stopping_time"),
+        "stopped": [_percent(row["stopped_share"]) for row in rows],
+    }
+
+
+def _aligned(columns: Mapping[str, list[str]], labels: Sequence[str]) -> list[str]:
+    padded = []
+    for heading, cells in columns.items():
+        if any(cells):
+            width, pad = max(map(len, [heading, *cells])), str.ljust if heading in labels else str.rjust
+            padded.append([pad(cell, width) for cell in (heading, *cells)])
+    return ["   ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def _with_intervals(rows: Rows, column: str) -> list[str]:
     """Means and half-widths, to the second digit of the narrowest interval."""
     means = [row[column] for row in rows]
     halves = [row[f"{column}_high"] - row[column] for row in rows]

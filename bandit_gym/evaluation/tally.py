@@ -9,6 +9,7 @@ from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
 from bandit_gym.core.maths import add_in_any_order
+from bandit_gym.evaluation.stopping import Searches
 
 MAX_POINTS = 10_000
 
@@ -65,6 +66,7 @@ class Batch:
     actions: Array
     rewards: Array
     rewards_changed: bool
+    searches: Searches | None
 
 
 class Sums(NamedTuple):
@@ -91,11 +93,20 @@ class Sums(NamedTuple):
 class Tally:
     """Call `record` after each step and `finish` after each block, then take the `batch`.
 
-    `gap` and `turn` hold the latest step; `pulls` and `means` are `[arm, lane]`.
+    `gap` and `turn` hold the latest step; `pulls` and `means` are `[arm, lane]`. An arm is optimal
+    where it has no gap, unless `only_best` names one.
     """
 
     def __init__(
-        self, runs: int, steps: Array, trace: bool, turn: Turn, gap: Array, pulls: Array, means: Array
+        self,
+        runs: int,
+        steps: Array,
+        trace: bool,
+        turn: Turn,
+        gap: Array,
+        pulls: Array,
+        means: Array,
+        only_best: int = -1,
     ) -> None:
         lanes, traced = len(gap), (runs if trace else 0, int(steps[-1]))
         self.sums = Sums(
@@ -116,11 +127,13 @@ class Tally:
             actions=np.zeros(traced, np.int32),
             rewards=np.zeros(traced),
         )
-        self.record = Call(_record, self.sums, turn, gap)
+        self.record = Call(_record, self.sums, turn, gap, only_best)
         self.finish = Call(_finish, self.sums, pulls, means)
 
-    def batch(self, by_rank: bool, rewards_changed: bool = False) -> Batch:
+    def batch(self, by_rank: bool, rewards_changed: bool = False, searches: Searches | None = None) -> Batch:
         sums, pulls = self.sums, self.sums.pulls
+        if searches is not None:
+            searches.judge(sums.means)
         if by_rank:
             pulls = np.take_along_axis(pulls, np.argsort(-sums.means, axis=1, kind="stable"), axis=1)
         return Batch(
@@ -134,6 +147,7 @@ class Tally:
             actions=sums.actions,
             rewards=sums.rewards,
             rewards_changed=rewards_changed,
+            searches=searches,
         )
 
     def _moments(self, rows: Array) -> Moments:
@@ -147,13 +161,13 @@ def _lanes_in_use(sums: Sums) -> int:
 
 
 @kernel
-def _record(sums: Sums, turn: Turn, gap: Array) -> None:
+def _record(sums: Sums, turn: Turn, gap: Array, only_best: int) -> None:
     lanes, first_run, step, point = _lanes_in_use(sums), sums.first_run[0], sums.step[0], sums.point[0]
     optimal = 0
     for lane in range(lanes):
         sums.regret_so_far[lane] += gap[lane]
         sums.reward_so_far[lane] += turn.reward[lane]
-        optimal += gap[lane] <= 0.0
+        optimal += gap[lane] <= 0.0 if only_best < 0 else turn.arm[lane] == only_best
     sums.optimal_steps[0] += optimal
     if len(sums.actions):
         for lane in range(lanes):
