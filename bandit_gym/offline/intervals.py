@@ -26,7 +26,7 @@ def bounded_interval(value: float, variance: float, one_row: float, limits: tupl
     """`one_row` is a typical row's weight as a share of all the weight. The ends stay within `limits`."""
     low, high = limits
     span = high - low
-    mean, scaled_variance = min(max((value - low) / span, 0.0), 1.0), variance / span**2
+    mean, scaled_variance = min(max((value - low) / span, 0.0), 1.0), variance / span / span
     lower = high - span * _upper_end(1 - mean, scaled_variance, one_row)
     upper = low + span * _upper_end(mean, scaled_variance, one_row)
     return Interval(float(value), float(max(lower, low)), float(min(upper, high)))

@@ -12,6 +12,7 @@ from bandit_gym.offline.features import Features
 from bandit_gym.offline.tables import Floats, read_table
 from bandit_gym.offline.text import tidy
 
+_SMALLEST_PROPENSITY = 1e-30  # Squares of weighted rewards stay finite.
 _STREAM = int.from_bytes(b"logs")
 
 
@@ -29,7 +30,7 @@ class Log:
         also: Sequence[str] = (),
         **reading: Any,
     ) -> None:
-        context = [context] if isinstance(context, str) else context
+        context = () if context is None else [context] if isinstance(context, str) else context
         if not np.iterable(context):
             raise InputError(f"context is {shown(context)}; give column names, or a row of numbers a row")
         context = context.to_numpy() if hasattr(context, "to_numpy") else context
@@ -50,8 +51,8 @@ class Log:
         self._positions = {label: position for position, label in enumerate(labels)}
         self._positions_in_any_case = {label.casefold(): place for label, place in self._positions.items()}
         self.propensities = table.numbers(propensity)
-        outside = (self.propensities < 1 / checks.MAX_MAGNITUDE) | (self.propensities > 1)
-        table.refuse(propensity, outside, "a propensity is a probability, above 0 and at most 1")
+        outside = (self.propensities < _SMALLEST_PROPENSITY) | (self.propensities > 1)
+        table.refuse(propensity, outside, f"give a probability in (0, 1], at least {_SMALLEST_PROPENSITY:g}")
         self.rewards = table.numbers(reward)
         self.reward_range = self._range(reward, reward_range)
 

@@ -4,7 +4,6 @@ A row is offered with probability (smallest propensity) / (its propensity), whic
 uniform. It counts if the agent then chooses that action, so the agent meets what it would have met live.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from bandit_gym.core.checks import InputError, shown
 from bandit_gym.offline.intervals import Interval, bounded_interval
 from bandit_gym.offline.logs import Log, own_generator
 from bandit_gym.offline.tables import Floats
-from bandit_gym.offline.targets import UNIFORM, target_for
+from bandit_gym.offline.targets import UNIFORM, own_copy, target_for
 from bandit_gym.offline.text import printable
 from bandit_gym.offline.weights import weigh
 
@@ -64,7 +63,7 @@ def replay(
     weigh(log, coverage)
     smallest = log.propensities[coverage > 0].min()
     offered = np.flatnonzero(random.random(len(log)) * log.propensities < smallest)
-    learner, contexts = copy.deepcopy(agent), log.contexts()
+    learner, contexts = own_copy(agent), log.contexts()
     kept, actions = [], []
     for position in offered.tolist():
         with log.naming_row(position):

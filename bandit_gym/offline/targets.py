@@ -47,10 +47,16 @@ def target_for(log: Log, policy: Any, arms: Iterable[Any] | None) -> Target:
     if isinstance(policy, Mapping):
         return _constant(log, "fixed probabilities", _answer(log, order, policy))
     if hasattr(policy, "act"):
-        return _agent(log, copy.deepcopy(policy), order)
+        return _agent(log, own_copy(policy), order)
     if callable(policy):
         return _row_by_row(log, "a function", log.contexts(), lambda row: _answer(log, order, policy(row)))
     raise InputError(f"policy is {shown(policy)}; give 'uniform', a column, a dict, a function or an agent")
+
+
+def own_copy(agent: Any) -> Any:
+    if isinstance(agent, type):
+        raise InputError(f"{agent.__name__} is a class; give an agent, such as {agent.__name__}(arms)")
+    return copy.deepcopy(agent)
 
 
 def is_uniform(policy: Any) -> bool:

@@ -174,7 +174,7 @@ def test_a_deterministic_log_is_refused():
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("propensity", 0), ("propensity", 1.5), ("propensity", -1), ("reward", np.nan), ("arm", np.nan)],
+    [("propensity", 0), ("propensity", 1.5), ("propensity", 1e-99), ("reward", np.nan), ("arm", np.nan)],
 )
 def test_a_bad_cell_names_its_row(log, column, value):
     log[column] = np.where(np.arange(10_000) == 6, value, log[column])
@@ -195,6 +195,7 @@ def test_a_bad_context_names_its_row(log, bad):
         ({"policy": "reward", "arms": "ab"}, "give a list"),
         ({"policy": "propensity"}, "row 1.*--policy-probability"),
         ({"policy": lambda _: [0.5, 0.2, 0.2]}, "row 1: .*add up to 1"),
+        ({"policy": UCB1}, "is a class"),
         ({"policy": 7}, "policy is 7"),
         ({"context": "reward"}, "given twice"),
         ({"reward_range": (0, 0.5)}, "said to lie from 0 to 0.5"),
