@@ -11,7 +11,7 @@ from bandit_gym.agents.base import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, Block, PerRun, Turn, chosen_arm, lane_arrays
+from bandit_gym.core.lanes import ARM_MASK, Array, Block, PerRun, Strip, Turn, chosen_arm, lane_arrays
 from bandit_gym.core.random import Rng
 
 MAX_BYTES = 2**30
@@ -22,6 +22,7 @@ class Copies(NamedTuple):
 
     inner: Any
     current: PerRun
+    keys: Strip  # A key for each copy, or none if the inner state has nothing to prepare.
     n_contexts: int
 
 
@@ -29,6 +30,15 @@ class Copies(NamedTuple):
 def _select(copies: Copies, context: Array) -> None:
     for lane in range(len(copies.current)):
         copies.current[lane] = lane * copies.n_contexts + (int(context[0, lane]) & ARM_MASK)
+
+
+@kernel
+def _prepare(copies: Copies, context: Array, keys: Array) -> None:
+    """A state prepares all its lanes at once, so the idle copies do so too."""
+    _select(copies, context)
+    for own in range(len(copies.keys)):
+        copies.keys[own] = keys[own // copies.n_contexts]
+    copies.inner.prepare(context, copies.keys)
 
 
 @kernel
@@ -45,7 +55,7 @@ class ScoresByContext(NamedTuple):
     copies: Copies
 
     def prepare(self, context: Array, keys: Array) -> None:
-        _select(self.copies, context)
+        _prepare(self.copies, context, keys)
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return float(self.copies.inner.score(arm, self.copies.current[lane], rng))
@@ -62,7 +72,7 @@ class WeightsByContext(NamedTuple):
     copies: Copies
 
     def prepare(self, context: Array, keys: Array) -> None:
-        _select(self.copies, context)
+        _prepare(self.copies, context, keys)
 
     def weight(self, arm: int, lane: int) -> float:
         return float(self.copies.inner.weight(arm, self.copies.current[lane]))
@@ -91,6 +101,8 @@ class PerContext(Agent):
     def __init__(self, agent: Agent, n_contexts: int, *, seed: int | None = None) -> None:
         if not isinstance(agent, Agent) or agent.context_size or not agent.is_compiled():
             raise InputError(f"agent is {shown(agent)}; give a compiled agent that reads no context")
+        if hasattr(agent.state, "learn"):
+            raise InputError(f"{type(agent).__name__} learns on all lanes at once; give its state observe")
         super().__init__(agent.arms, seed=seed)
         if seed is None:
             self._streams = copy.deepcopy(agent._streams)
@@ -102,7 +114,8 @@ class PerContext(Agent):
         block = Block(agent.state, self.n_contexts)
         for restart in block.restart:
             restart.run()
-        copies = Copies(block.state, np.zeros(1, np.int64), self.n_contexts)
+        keys = np.zeros(self.n_contexts if hasattr(agent.state, "prepare") else 0, np.uint64)
+        copies = Copies(block.state, np.zeros(1, np.int64), keys, self.n_contexts)
         self.state = WeightsByContext(copies) if hasattr(agent.state, "weight") else ScoresByContext(copies)
 
     def _countdowns(self) -> Array:

@@ -8,7 +8,7 @@ import pytest
 from helpers import play
 
 from bandit_gym import InputError, evaluate
-from bandit_gym.agents import BUILT_IN, BetaThompson, GradientBandit, LinUCB, PerContext
+from bandit_gym.agents import BUILT_IN, BetaThompson, GradientBandit, LinUCB, PerContext, TopTwoThompson
 
 STEPS = 30
 REQUIRED = {"horizon": STEPS + 1, "budget": STEPS + 1, "discount": 0.9, "window": 5}
@@ -28,7 +28,7 @@ def test_it_chooses_as_separate_agents_would(name):
 
 
 @pytest.mark.parametrize("runs", [3, 40], ids=["lane by lane", "across lanes"])
-@pytest.mark.parametrize("inner", [BetaThompson, GradientBandit])
+@pytest.mark.parametrize("inner", [TopTwoThompson, GradientBandit])
 def test_the_compiled_loop_chooses_as_act_and_update_do(inner, runs):
     env = gym.make("CB-Discrete-v0", horizon=STEPS)
     results = evaluate(env, {"agent": PerContext(inner(4), 4)}, runs=runs, trace=True)
