@@ -5,10 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from bandit_gym.agents.forgetting import MAX_WINDOW
 from bandit_gym.contextual_lineup import by_context, feature_agents
 from bandit_gym.envs import BanditEnv, BanditVectorEnv
 
 _SAMPLE_SIZE = 2048
+_MOST_AGENTS = 8
+
+# The leaders of experiments/leaderboard.py, after the baselines that everyone asks about. Agents
+# that cannot take the rewards are passed over, and so is IDS, which would take all the time.
+_FOR_FIXED_MEANS = (
+    *("ε-greedy", "UCB1", "Thompson"),
+    *("optimistic greedy", "Bayesian UCB", "MOSS", "IMED", "KL-UCB", "UCB-Tuned"),
+)
+_FOR_MOVING_MEANS = (
+    *("ε-greedy", "UCB1", "Thompson"),
+    *("change-detecting UCB", "sliding-window UCB", "discounted UCB", "discounted Thompson", "constant step"),
+    "IMED",
+)
+_AGAINST_AN_ADVERSARY = (
+    *("ε-greedy", "UCB1", "Thompson"),
+    *("Exp3", "Tsallis-INF", "change-detecting UCB", "sliding-window UCB", "gradient"),
+)
 
 
 def suitable_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
@@ -17,25 +35,59 @@ def suitable_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
         return _context_free_agents(env)
     if env.observation_space.shape:
         return feature_agents(env) | {"Thompson without context": _context_free_agents(env)["Thompson"]}
-    agents = _context_free_agents(env)
+    agents = _context_free_agents(env, _MOST_AGENTS - 1)
     return by_context(agents) | {"Thompson without context": agents["Thompson"]}
 
 
-def _context_free_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
-    unit_rewards = env.reward_bounds[0] >= 0 and env.reward_bounds[1] <= 1
+def _context_free_agents(env: BanditEnv, most: int = _MOST_AGENTS) -> dict[str, dict[str, Any]]:
+    means, agents = env.problem.means, candidates(env)
+    names: tuple[str, ...]
+    if hasattr(means, "best_arm"):
+        names = _AGAINST_AN_ADVERSARY
+    elif hasattr(means, "next_mean"):
+        names = _FOR_MOVING_MEANS
+    else:
+        names = _FOR_FIXED_MEANS
+    return {name: agents[name] for name in [name for name in names if name in agents][:most]}
+
+
+def candidates(env: BanditEnv) -> dict[str, dict[str, Any]]:
+    """The agents that take the environment's rewards, scaled to them and its horizon."""
+    low, high = env.reward_bounds
+    unit_rewards = low >= 0 and high <= 1
     centre, spread = (0.5, 0.5) if unit_rewards else _reward_scale(env)
     start, prior = {"initial_value": centre}, {"prior_mean": centre, "prior_std": spread}
+    width = {"reward_range": 1.0 if unit_rewards else spread}
+    family = {} if unit_rewards else {"rewards": "gaussian", "noise_std": spread}
+    # Garivier and Moulines' settings, for a few changes in an episode.
+    window = min(math.ceil(2 * math.sqrt(env.horizon * math.log(env.horizon + 1))), MAX_WINDOW)
+    discount = 1 - 1 / (4 * math.sqrt(env.horizon))
     agents: dict[str, dict[str, Any]] = {
+        "greedy": {"type": "Greedy", **start},
         "optimistic greedy": {"type": "Greedy", "initial_value": centre + 3 * spread, "initial_count": 1},
         "ε-greedy": {"type": "EpsilonGreedy", "epsilon": 0.1, **start},
         "fading ε-greedy": {"type": "EpsilonGreedy", "epsilon": 0.3, "half_life": env.horizon / 8, **start},
-        "UCB1": {"type": "UCB1", "reward_range": 1.0 if unit_rewards else spread},
+        "gradient": {"type": "GradientBandit", "learning_rate": 0.25 / spread},
+        "UCB1": {"type": "UCB1", **width},
+        "UCB-Tuned": {"type": "UCBTuned", "reward_range": 2 * spread},
+        "MOSS": {"type": "MOSS", **width},
+        "IMED": {"type": "IMED", **family},
         "Bayesian UCB": {"type": "BayesianUCB", **prior},
         "Thompson": {"type": "BetaThompson"} if unit_rewards else {"type": "GaussianThompson", **prior},
-        "gradient": {"type": "GradientBandit", "learning_rate": 0.25 / spread},
+        "IDS": {"type": "IDS", **family, "prior": [1, 1] if unit_rewards else [centre, spread]},
+        "constant step": {"type": "EpsilonGreedy", "epsilon": 0.1, "step_size": 0.1, **start},
+        "sliding-window UCB": {"type": "SlidingWindowUCB", "window": window, **width},
+        "discounted UCB": {"type": "DiscountedUCB", "discount": discount, **width},
+        "change-detecting UCB": {"type": "ChangeDetectingUCB", **family},
     }
-    if hasattr(env.problem.means, "next_mean"):
-        agents["constant step"] = {**agents["ε-greedy"], "step_size": 0.1}
+    if unit_rewards:
+        agents["discounted Thompson"] = {"type": "BetaThompson", "discount": discount}
+        agents["KL-UCB"] = {"type": "KLUCB"}  # Its Gaussian form is UCB1.
+        agents["Beta UCB"] = {"type": "BetaUCB"}
+    if math.isfinite(high - low):
+        bounds = {} if unit_rewards else {"reward_bounds": [low, max(high, low + spread)]}
+        agents["Exp3"] = {"type": "Exp3", **bounds}
+        agents["Tsallis-INF"] = {"type": "TsallisINF", **bounds}
     return agents
 
 

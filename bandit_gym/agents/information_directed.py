@@ -266,9 +266,15 @@ class IDS(Agent):
         else:
             belief = BetaBelief(*beta_posterior(self, checks.array("prior", pair, low=0.5, high=1e9)))
         self.state = InformationRatios(
-            belief,
-            self.per_arm(1 / self.n_arms),
-            *(self.per_arm() for _ in range(4)),
-            np.zeros((self.n_arms, POINTS)),
-            *(np.zeros(POINTS) for _ in range(4)),
+            belief=belief,
+            share=self.per_arm(1 / self.n_arms),
+            chance_best=self.per_arm(),
+            regret=self.per_arm(),
+            information=self.per_arm(),
+            own_shift=self.per_arm(),
+            hazards=np.zeros((self.n_arms, POINTS)),
+            points=np.zeros(POINTS),
+            widths=np.zeros(POINTS),
+            weights=np.zeros(POINTS),
+            spare=np.zeros(POINTS),
         )
