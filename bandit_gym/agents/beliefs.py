@@ -39,7 +39,7 @@ def plot(agent: "Agent", context: Any, ax: "Axes | None") -> "Axes":
 
         ax = plt.subplots(figsize=(7, 1.6 + 0.4 * min(agent.n_arms, MOST_ARMS)), layout="constrained")[1]
     if (posterior := _posterior(known)) is not None:
-        centres = posterior.call("ppf", np.array([0.5]))[:, 0]
+        centres = posterior.quantiles(np.array([0.5]))[:, 0]
         shown = _leading(centres)
         _draw_densities(ax, posterior.of(shown))
         ax.set_xlabel("posterior density of the mean reward, with its median and 95% interval")
@@ -101,7 +101,7 @@ def _leading(centres: Array) -> Array:
 
 def _draw_densities(ax: "Axes", laws: Laws) -> None:
     """Each has the same height, on a row of its own."""
-    first, low, median, high, last = laws.call("ppf", np.array([0.002, 0.025, 0.5, 0.975, 0.998])).T
+    first, low, median, high, last = laws.quantiles(np.array([0.002, 0.025, 0.5, 0.975, 0.998])).T
     points = np.linspace(first, last, _POINTS, axis=1)
     densities = np.nan_to_num(laws.call("pdf", points), posinf=np.finfo(float).max)
     for row, (x, density) in enumerate(zip(points, densities, strict=True)):

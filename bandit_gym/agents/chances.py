@@ -78,7 +78,9 @@ def _chance_of_highest(laws: Laws) -> Array | None:
     # Centred and scaled, so that nodes stay distinct for rewards of 10⁹ ± 1.
     unit = laws.scale.max()
     laws = laws._replace(location=(laws.location - laws.location.max()) / unit, scale=laws.scale / unit)
-    quantiles = laws.call("ppf", np.concatenate([_TAILS, [0.5], 1 - _TAILS[::-1]]))
+    quantiles = laws.quantiles(np.concatenate([_TAILS, [0.5], 1 - _TAILS[::-1]]))
+    if not np.isfinite(quantiles).all():
+        return None
     edges = quantiles.max(axis=0)
     contenders = quantiles[:, -1] >= edges[0]
     laws, sums = laws.of(contenders), np.zeros(int(contenders.sum()))

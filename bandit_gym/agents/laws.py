@@ -68,6 +68,16 @@ class Laws(NamedTuple):
     def of(self, arms: Array) -> "Laws":
         return Laws(self.family, self.shapes[:, arms], self.location[arms], self.scale[arms])
 
+    def quantiles(self, levels: Array) -> Array:
+        """As `[arm, level]`."""
+        if self.family != "beta":
+            return self.call("ppf", levels)
+        from scipy.special import betaincinv  # `ppf` warns of any doubt about its last digit.
+
+        return np.asarray(
+            self.location[:, None] + self.scale[:, None] * betaincinv(*self.shapes[..., None], levels)
+        )
+
     def call(self, method: str, points: Array) -> Array:
         """A SciPy method such as "cdf", as `[arm, point]`."""
         from scipy import stats

@@ -126,6 +126,7 @@ def test_one_bad_row_rejects_the_batch(make):
             agent.update_many(*columns[:3], propensities=columns[3])
     with pytest.raises(InputError, match="2 arms but 1 rewards"):
         agent.update_many(["a", "b"], [1])
+    assert carry_on(agent, range(10)) == carry_on(untouched, range(10))
     np.testing.assert_equal(agent.state, untouched.state)
 
 

@@ -114,8 +114,8 @@ def test_late_feedback_needs_and_uses_the_propensity_of_its_time(name):
     for arm in range(3):
         twin = copy.copy(late)
         twin.update(arm, 1 - losses[arm], propensity=logged[arm])
-        gains += logged[arm] * (twin.state.loss[:, 0] - late.state.loss[:, 0])
-    np.testing.assert_allclose(gains, losses)
+        gains += logged[arm] * (twin.state.losses.excess[:, 0] - late.state.losses.excess[:, 0])
+    np.testing.assert_allclose(gains - gains[0], losses - losses[0])  # Only differences are kept.
 
 
 @pytest.mark.parametrize(
