@@ -3,9 +3,16 @@
 from os import PathLike
 
 from bandit_gym.agents import saving
+from bandit_gym.agents.adversarial import Exp3, TsallisINF
 from bandit_gym.agents.base import Actor, Agent
+from bandit_gym.agents.beta_ucb import BetaUCB
+from bandit_gym.agents.change_detection import ChangeDetectingUCB
+from bandit_gym.agents.forgetting import DiscountedUCB, SlidingWindowUCB
 from bandit_gym.agents.gittins import FiniteHorizonGittins, Gittins
 from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy, Random
+from bandit_gym.agents.halving import SuccessiveHalving
+from bandit_gym.agents.information_directed import IDS
+from bandit_gym.agents.kl_indices import IMED, KLUCB
 from bandit_gym.agents.linear import LinEpsilonGreedy, LinTS, LinUCB, LogisticTS
 from bandit_gym.agents.neural_linear import NeuralLinear
 from bandit_gym.agents.optimistic import UCB1, BayesianUCB
@@ -15,20 +22,31 @@ from bandit_gym.agents.q_learning import QLearning
 from bandit_gym.agents.sampling import BetaThompson, GaussianThompson
 from bandit_gym.agents.softmax import GradientBandit
 from bandit_gym.agents.square_cb import SquareCB
+from bandit_gym.agents.top_two import TopTwoThompson
+from bandit_gym.agents.track_and_stop import TrackAndStop
+from bandit_gym.agents.tuned import MOSS, UCBTuned
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import PerArm, PerRun, Shared, Strip
 from bandit_gym.core.random import Rng
 
 __all__ = [
     "BUILT_IN",
+    "IDS",
+    "IMED",
+    "KLUCB",
+    "MOSS",
     "UCB1",
     "Actor",
     "Agent",
     "BayesOptimal",
     "BayesianUCB",
     "BetaThompson",
+    "BetaUCB",
+    "ChangeDetectingUCB",
     "DecayingEpsilonGreedy",
+    "DiscountedUCB",
     "EpsilonGreedy",
+    "Exp3",
     "FiniteHorizonGittins",
     "GaussianThompson",
     "Gittins",
@@ -47,8 +65,14 @@ __all__ = [
     "Random",
     "Rng",
     "Shared",
+    "SlidingWindowUCB",
     "SquareCB",
     "Strip",
+    "SuccessiveHalving",
+    "TopTwoThompson",
+    "TrackAndStop",
+    "TsallisINF",
+    "UCBTuned",
     "compiled",
     "kernel",
     "load",

@@ -52,7 +52,9 @@ def _play_batch(
     assert plan.arena.bandit is not None
     simulation = Simulation(plan.arena.bandit.problem, lanes)
     world, turn = simulation.world, simulation.turn
-    tally = Tally(len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means)
+    tally = Tally(
+        len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
+    )
     for first in range(0, len(runs), lanes):
         block = runs[first : first + lanes]
         world.seed[:] = np.resize(run_seeds(plan.seed, block), lanes)  # Spare lanes repeat runs.
