@@ -164,7 +164,7 @@ class NeuralLinear(LinearAgent):
         layers = [torch.tensor(layer, requires_grad=True) for layer in self._layers]
         optimiser = torch.optim.Adam(layers, self._learning_rate)
         targets = (rewards - rewards.mean()) / (rewards.std() or 1.0)
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             for rows in rng.integers(len(arms), size=(self._train_steps, _BATCH_SIZE)):
                 outputs = _affine(layers[-1], _last_hidden(layers, torch.from_numpy(contexts[rows])))
                 errors = outputs.gather(1, torch.from_numpy(arms[rows, None])) - torch.from_numpy(

@@ -19,7 +19,7 @@ class Residuals(NamedTuple):
     """
 
     squares: PerArm
-    count: PerArm
+    updates: PerArm
     largest: PerRun
     adaptive: bool
 
@@ -27,7 +27,7 @@ class Residuals(NamedTuple):
         if not self.adaptive:
             return 1.0
         own = 0 if model.shared else arm
-        return float((self.largest[lane] + self.squares[own, lane]) / (1.0 + self.count[own, lane]))
+        return float((self.largest[lane] + self.squares[own, lane]) / (1.0 + self.updates[own, lane]))
 
     def train(self, model: Ridge, turn: Turn) -> None:
         if not self.adaptive:
@@ -37,7 +37,7 @@ class Residuals(NamedTuple):
             error, variance = fit(model, turn, lane)
             square, own = error * error / (1.0 + variance), 0 if model.shared else chosen_arm(turn, lane)
             self.squares[own, lane] += square
-            self.count[own, lane] += 1.0
+            self.updates[own, lane] += 1.0
             self.largest[lane] = max(self.largest[lane], square)
 
 
