@@ -72,7 +72,7 @@ class ContextualBandits:
     def __init__(self, alpha, arms, dim, seed):
         from contextualbandits.online import LinTS
 
-        self.policy = LinTS(arms, v_sq=alpha**2, fit_intercept=False, random_state=seed, njobs=1)
+        self.policy = LinTS(arms, v_sq=alpha**2, fit_intercept=False, random_state=seed + 1, njobs=1)
 
     def act(self, context):
         return int(self.policy.predict(context[None])[0])
