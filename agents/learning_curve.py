@@ -19,6 +19,7 @@ from bandit_gym.evaluation import Estimate
 from bandit_gym.planning import policy_value
 from bandit_gym.sb3 import SB3Agent
 
+SIMULATED_RUNS = 20_000
 EVALUATION_SEED = 1_000_000
 SCORINGS = 10  # Each after twice as many steps as the one before.
 
@@ -42,12 +43,12 @@ class Point(NamedTuple):
 
 def score(agent: Agent | SB3Agent, arms: int, horizon: int) -> tuple[float, float]:
     """Expected successes on uniform arms, and the standard error: exact for two arms, else simulated."""
-    return (policy_value(agent, arms, horizon), 0.0) if arms <= 2 else simulate(agent, arms, horizon)
-
-
-def simulate(agent: Agent | SB3Agent, arms: int, horizon: int, runs: int = 20_000) -> tuple[float, float]:
+    if arms <= 2:
+        return policy_value(agent, arms, horizon), 0.0
     env = gym.make("MAB-BayesBernoulli-v0", n_arms=arms, horizon=horizon)
-    results = evaluate(env, {"agent": agent}, runs=runs, seed=EVALUATION_SEED, workers=1, progress=False)
+    results = evaluate(
+        env, {"agent": agent}, runs=SIMULATED_RUNS, seed=EVALUATION_SEED, workers=1, progress=False
+    )
     # Regret varies far less than reward, and the best of K uniform means averages K / (K + 1).
     regret = Estimate.of(results["agent"].final_regret)
     return horizon * arms / (arms + 1) - regret.mean, regret.se

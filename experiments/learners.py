@@ -3,7 +3,7 @@
 python experiments/learners.py --out results/learners
 
 Trains each learner from three seeds, prints the final values beside the planners', and draws
-`learners.png`. It takes about a quarter of an hour on one core. Curves that are already in the
+`learners.png`. It takes about twenty minutes on one core. Curves that are already in the
 folder are kept, so it can be interrupted and resumed.
 """
 
@@ -21,18 +21,17 @@ import numpy as np
 import torch
 import train_dqn
 import train_ppo
-from learning_curve import SCORINGS, LearningCurve, Point, Settings, read_curve, score, simulate, write_curve
+from learning_curve import SCORINGS, LearningCurve, Point, Settings, read_curve, score, write_curve
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from bandit_gym.agents import BetaThompson, FiniteHorizonGittins, Gittins, Greedy, QLearning
 from bandit_gym.core.lanes import Array
-from bandit_gym.planning import optimal_value, policy_value
+from bandit_gym.planning import optimal_value
 
 PROBLEMS = {"2x25": (2, 25), "2x50": (2, 50), "5x100": (5, 100)}
-Q_LEARNING_STEPS = 500_000_000
-THOMPSON_RUNS = 1_000_000
+Q_LEARNING_STEPS = 2_000_000_000
 STYLES = {
     "PPO, shared network": ("#0072B2", "o"),
     "PPO, plain network": ("#56B4E9", "s"),
@@ -85,30 +84,16 @@ def learner_curves(arms: int, horizon: int, seeds: int, budget: float, out: Path
     return curves
 
 
-def greedy(states: Array) -> Array:
-    """The highest posterior mean, with ties to the less pulled arm."""
-    alpha, pulls = states[:, 0:-1:2], states[:, 0:-1:2] + states[:, 1:-1:2]
-    return np.asarray(np.lexsort((pulls, -alpha / pulls))[:, 0])
-
-
 def planner_scores(arms: int, horizon: int) -> dict[str, tuple[float, float]]:
-    scores = {
-        "finite-horizon Gittins": score(FiniteHorizonGittins(arms, horizon), arms, horizon),
-        "Gittins, discount 0.9": score(Gittins(arms, 0.9), arms, horizon),
+    planners = {
+        "finite-horizon Gittins": FiniteHorizonGittins(arms, horizon),
+        "Gittins, discount 0.9": Gittins(arms, 0.9),
+        # The posterior mean. A trace of optimism gives ties to the less pulled arm, which earns more.
+        "greedy": Greedy(arms, initial_value=0.5 + 1e-9, initial_count=2),
+        "Thompson": BetaThompson(arms),
     }
-    if arms > 2:
-        return scores | {
-            "greedy": simulate(Greedy(arms, initial_value=0.5, initial_count=2), arms, horizon),
-            "Thompson": simulate(BetaThompson(arms), arms, horizon),
-        }
-    return (
-        {"optimal": (optimal_value(arms, horizon), 0.0)}
-        | scores
-        | {
-            "greedy": (policy_value(greedy, arms, horizon), 0.0),
-            "Thompson": simulate(BetaThompson(arms), arms, horizon, THOMPSON_RUNS),
-        }
-    )
+    scores = {name: score(agent, arms, horizon) for name, agent in planners.items()}
+    return {"optimal": (optimal_value(arms, horizon), 0.0)} | scores if arms == 2 else scores
 
 
 def report(title: str, planners: dict[str, tuple[float, float]], curves: dict[str, Array]) -> None:

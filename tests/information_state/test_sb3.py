@@ -229,6 +229,15 @@ def test_models_of_other_observations_play_where_they_were_trained():
         assert np.array_equal(actions[0], episode_by_predict(model, env, 0))
 
 
+@pytest.mark.parametrize("name", [name for name in ENVIRONMENTS if name.startswith("CB-")])
+def test_a_contextual_model_sees_each_runs_contexts(name):
+    env = gym.make(name, horizon=HORIZON, **REQUIRED.get(name, {}))
+    model = with_random_weights(PPO("MlpPolicy", env))
+    results = evaluate(env, {"model": SB3Agent(model)}, runs=8, trace=True)
+    expected = [episode_by_predict(model, env, results.run_seed(run)) for run in range(8)]
+    assert np.array_equal(results["model"].actions, expected)
+
+
 def test_normalised_observations_are_normalised_for_the_model():
     env = VecNormalize(BanditVecEnv(bayes(), 8))
     model = with_random_weights(A2C("MlpPolicy", env, seed=0).learn(200))
