@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import json
 import platform
+import re
 import sys
 import tomllib
 from collections.abc import Callable, Mapping
@@ -41,6 +42,8 @@ class EnvironmentSettings(BaseModel):
         """Make a path that is relative to `folder` absolute."""
         if isinstance(data := self.__pydantic_extra__.get("data"), str):
             self.__pydantic_extra__["data"] = str((folder / data).resolve())
+        elif isinstance(data, dict) and isinstance(files := data.get("sweep"), list):
+            data["sweep"] = [str((folder / str(file)).resolve()) for file in files]
 
     def build(self) -> Env:
         env_id = checks.choice("environment", self.id, bandit_gym.ENVIRONMENTS)
@@ -129,7 +132,9 @@ class Experiment(BaseModel):
             try:
                 agents[name] = settings.build(inner)
             except InputError as error:
-                raise InputError(f"agent {name!r}: {error}") from None
+                list_for_number = re.search(r"\]; give a (\w+ )?number", str(error))
+                hint = ", or to try each, write { sweep = [...] }" if list_for_number else ""
+                raise InputError(f"agent {name!r}: {error}{hint}") from None
         return agents
 
     def evaluate(
@@ -163,11 +168,14 @@ def read_settings(path: Path) -> Any:
     """The contents of a TOML or JSON file."""
     parse: Callable[[str], Any] = json.loads if path.suffix.lower() == ".json" else tomllib.loads
     try:
-        return parse(path.read_text(encoding="utf-8-sig"))
+        return parse(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it with that encoding") from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+        # Quoting the line shows what the eye misses, such as a no-break space.
+        place = re.search(r"line (\d+),? column", str(error))
+        line = shown(text.split("\n")[int(place[1]) - 1]) if place else ""
+        raise InputError(f"{path}: {error}{': ' if line else ''}{line}") from None
 
 
 def _located(reference: str, folder: Path) -> str:

@@ -118,11 +118,13 @@ def test_a_sweep_and_a_plain_run_do_not_share_a_folder(run):
         ("0.5, 0.6]", "0.5, 6]", "(environment.probs = [0.1, 0.5, 6], delay = 0)"),
         ("[0, 5]", "[0, 50]", "no feedback arrives"),
         ("[0.1, 0.3]", "[]", "agents.ε.epsilon is {'sweep': []}; give one list of different values"),
+        ("{ sweep = [0.1, 0.3] }", "[0.1, 0.3]", "or to try each, write { sweep"),
         ("[0.1, 0.3]", "0.1", "give one list"),
         ("[0.1, 0.3]", "[0.1, 0.1]", "different values"),
         ("[0.1, 0.3]", "[{ sweep = [0.1] }]", "give one list"),
         ("[0.1, 0.3]", "[0.1], step = 2", "give one list"),
         ("[0.1, 0.3]", str([n / 1000 for n in range(250)]), "1,004 cells, over the limit of 1,000"),
+        ("runs = 20", "runs =\xa020", "(at line 1, column 7): 'runs =\\xa020'"),
         ("runs = 20", 'bounds = ["ucb1"]', "leave bounds out"),
     ],
 )

@@ -65,9 +65,10 @@ class Evidence(NamedTuple):
         if self.gaussian:
             return fall * fall / 2.0, rise * rise / 2.0
         high, low = self.mean(leader, lane), self.mean(arm, lane)
+        success, failure = low + rise, 1.0 - high + fall
         return (
-            _excess(high, -fall) + _excess(1.0 - high, fall),
-            _excess(low, rise) + _excess(1.0 - low, -rise),
+            _excess(high, success, -fall) + _excess(1.0 - high, failure, fall),
+            _excess(low, success, rise) + _excess(1.0 - low, failure, -rise),
         )
 
     def log_ratio(self, leader: int, arm: int, lane: int) -> float:
@@ -99,14 +100,14 @@ class Evidence(NamedTuple):
 
 
 @kernel
-def _excess(chance: float, shift: float) -> float:
-    """One outcome's part in a Bernoulli divergence, p·ln(p/(p + shift)) + shift, without cancellation."""
-    if chance == 0.0:
+def _excess(p: float, q: float, shift: float) -> float:
+    """One outcome's part in a Bernoulli divergence, p·ln(p/q) + `shift`, which is q − p without rounding."""
+    if p == 0.0:
         return shift
-    u = shift / chance
+    u = shift / p
     if math.fabs(u) < 1e-3:
         return shift * u * (1 / 2 - u * (1 / 3 - u * (1 / 4 - u / 5)))
-    return shift - chance * log(1.0 + u)
+    return shift - p * log(q / p)
 
 
 class FixedConfidenceAgent(BestArmAgent):

@@ -1,5 +1,6 @@
 """Plots of results. Agents differ in dash and marker as well as colour, so they read in grey too."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ _MARKERS = "os^DvPX*<>h"
 _MARKERS_A_LINE = 7
 _MOST_WINDOWS = 120
 _MOST_TICKS = 14
+_CHARACTERS_ACROSS = 70
 _BOUND_LABELS = {
     "lai-robbins": "Lai-Robbins lower bound\n(asymptotic: good agents lie\nbelow it at short horizons)",
     "ucb1": "UCB1 upper bound (α = 4)",
@@ -65,7 +67,8 @@ def _fit(figure: "Figure", ax: Any) -> None:
     """Grow the figure around its axes. A layout engine would draw everything three times."""
     legend = ax.get_legend().get_window_extent()
     left = 0.5 + 0.1 * max(map(len, ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks())))
-    right, bottom, top = 0.2 + legend.width / figure.dpi, 0.6, 0.45
+    wraps = max(label.count("\n") for label in ax.xaxis.get_major_formatter().format_ticks(ax.get_xticks()))
+    right, bottom, top = 0.2 + legend.width / figure.dpi, 0.6 + 0.17 * wraps, 0.45
     width, height = left + 6.5 + right, bottom + max(4.0, legend.height / figure.dpi) + top
     figure.set_size_inches(width, height)
     figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
@@ -151,8 +154,9 @@ def parameter_study(
         ax.xaxis.set_major_formatter("{x:,g}")
         ax.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     if not numeric:
-        turn = 20 if sum(len(str(value)) for value in values) > 60 else 0
-        ax.set_xticks(list(places.values()), map(str, values), rotation=turn, parse_math=False)
+        width = max(4, _CHARACTERS_ACROSS // len(values))
+        labels = [textwrap.fill(str(value), width, max_lines=6, placeholder="…") for value in values]
+        ax.set_xticks(list(places.values()), labels, parse_math=False)
     elif len(values) <= _MOST_TICKS and _are_spread(ax, values):
         ax.set_xticks(values, [_tick_label(value) for value in values])
     return ax

@@ -55,10 +55,6 @@ def search_notes(results: Mapping[str, AgentResult]) -> list[str]:
         for name, result in results.items()
         if (stopped := result.stopped) is not None and not stopped.all()
     ]
-    if notes:
-        notes.append(
-            "Those runs count with the horizon as their stopping time, and with their last best guess."
-        )
     if any(result.stopped is not None and result.simple_regret is None for result in results.values()):
         notes.append("Recommendations are judged only where each arm's mean is known and lasts a whole run.")
     return notes

@@ -25,6 +25,10 @@ def as_text(title: str, rows: Rows, notes: Sequence[str], labels: Sequence[str] 
         key = "One run gives no intervals."
     else:
         key = "± gives a 95% interval." + " Differences from the leader are paired, run by run." * ranked
+    if any(row["stopped_share"] < 1 for row in searches):
+        key += (
+            "\nA run that did not stop counts with the horizon as its stopping time, and its last best guess."
+        )
     return "\n".join([*lines, key, *notes])
 
 

@@ -88,6 +88,14 @@ def test_shares_on_random_states():
         np.testing.assert_allclose(agent.shares, optimal_shares(means, gaussian_kl(2)), rtol=1e-5)
 
 
+def test_shares_survive_gaps_of_very_different_sizes():
+    agent = TrackAndStop(3, NEVER)
+    evidence = agent.state.evidence
+    evidence.pulls[1], evidence.total[1] = 1e10, 1e10 - 2  # Too many pulls to feed in one by one.
+    agent.update_many([0, 1, 2], [1, 1, 0])
+    np.testing.assert_allclose(agent.shares, [1 - 1 / math.e, 1 / math.e, 0], atol=1e-5)
+
+
 def test_tied_leaders_share_all_pulls():
     assert show(TrackAndStop(3), [5, 2, 5], 10).shares.tolist() == [0.5, 0, 0.5]
 
