@@ -26,7 +26,7 @@ from bandit_gym.evaluation.arena import Env, make_env
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant
 
-SETTINGS = "settings.json"
+SETTINGS = storage.SETTINGS
 _PACKAGES = ("bandit-gym", "gymnasium", "numba", "llvmlite", "numpy", "scipy")
 
 
@@ -48,6 +48,8 @@ class EnvironmentSettings(BaseModel):
     def build(self) -> Env:
         env_id = checks.choice("environment", self.id, bandit_gym.ENVIRONMENTS)
         _check_keys(f"key for {env_id}", self.__pydantic_extra__, environment_parameters(env_id))
+        if (mode := self.__pydantic_extra__.get("render_mode")) is not None:
+            checks.choice("render_mode", mode, envs.BanditEnv.metadata["render_modes"])
         return make_env(env_id, **self.__pydantic_extra__)
 
 
@@ -217,7 +219,12 @@ def _load_class(reference: str) -> Any:
     if spec is None or spec.loader is None or not Path(file).is_file():
         raise InputError(f"{file} is not a Python file; give FILE.py:Class, relative to the experiment file")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    if (folder := str(Path(file).parent)) not in sys.path:
+        sys.path.append(folder)  # As for a script, its neighbours can be imported.
+    try:
+        spec.loader.exec_module(module)
+    except (ImportError, SyntaxError) as error:
+        raise InputError(f"{file} cannot be run: {error}") from None
     cloudpickle.register_pickle_by_value(module)  # Worker processes could not import it by name.
     classes = {key: value for key, value in vars(module).items() if hasattr(value, "act") and callable(value)}
     return classes[checks.choice(f"agent class in {file}", name, classes)]

@@ -26,9 +26,12 @@ agent.state = State(agent.per_arm(1.0))
 print(agent.scores()[0])
 """
 FORMULA = """
-import numba
+import enum, numba
 from bandit_gym.agents import kernel
 OFFSET = 10.0
+
+class Level(enum.Enum):
+    LOW = 0
 
 @numba.njit
 def scaled(x):
@@ -36,7 +39,7 @@ def scaled(x):
 
 @kernel
 def index(x):
-    return scaled(x) + OFFSET
+    return scaled(x) + OFFSET + Level.LOW.value
 """
 
 
@@ -61,6 +64,8 @@ def test_a_change_in_another_file_is_noticed(run, tmp_path):
     assert run() == (13, True)
     (tmp_path / "formula.py").write_text(FORMULA.replace("10.0", "20.0"))
     assert run() == (22, True)
+    (tmp_path / "formula.py").write_text(FORMULA.replace("LOW = 0", "LOW = 5"))
+    assert run() == (17, True)
 
 
 def test_two_processes_compile_at_once(run):

@@ -6,7 +6,7 @@ import resource
 import pytest
 from helpers import ROOT, python
 
-from bandit_gym import ENVIRONMENTS, Results
+from bandit_gym import ENVIRONMENTS, InputError, Results
 from bandit_gym.agents import BUILT_IN
 from bandit_gym.cli import main
 
@@ -50,6 +50,14 @@ def test_the_output_folder_repeats_the_run_exactly(command, tmp_path):
     settings = json.loads(first["settings.json"])
     assert settings["seed"] == 4
     assert {"bandit-gym", "numba", "python"} < set(settings["versions"])
+
+
+def test_a_folder_never_mixes_two_runs(command, tmp_path):
+    command("run", "race.toml", "--out", "out")
+    with pytest.raises(InputError, match="another run's settings"):
+        Results.load("out").save("out")
+    command("run", "race.toml", "--runs", 0, "--out", "never", status=2)
+    assert not (tmp_path / "never").exists()
 
 
 def test_the_default_folder_is_always_a_new_one(command, tmp_path):

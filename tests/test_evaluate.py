@@ -13,8 +13,8 @@ from gymnasium import wrappers
 from helpers import ROOT, assert_agrees, play, python
 from scipy import stats
 
-from bandit_gym import InputError, evaluate
-from bandit_gym.agents import UCB1, BetaThompson, EpsilonGreedy, GaussianThompson, Greedy, Random
+from bandit_gym import InformationState, InputError, evaluate
+from bandit_gym.agents import UCB1, BetaThompson, EpsilonGreedy, GaussianThompson, Greedy, LinUCB, Random
 from bandit_gym.envs import GaussianBandit
 
 PROBS = np.array([0.1, 0.5, 0.6])
@@ -212,6 +212,54 @@ def test_an_outside_agent_does_not_share_an_outside_environments_numbers():
     assert_agrees(results["a"].regret[-1], 50 * 0.25, results["a"].regret_se[-1])
     replay = agents["a"](results.outside_seed(3))
     assert [replay.act(0) for _ in range(50)] == results["a"].actions[3].tolist()
+
+
+def test_a_plain_agent_does_not_share_a_wrappers_numbers():
+    class Slip(gym.ActionWrapper):
+        def action(self, arm):
+            return arm ^ int(self.np_random.random() < 0.5)
+
+    class Tosser(Always):
+        def act(self, context):
+            return int(self.arm.random() < 0.5)
+
+    env = Slip(gym.make("MAB-Bernoulli-v0", probs=[0.9, 0.1], horizon=50))
+    result = evaluate(env, {"a": lambda seed: Tosser(np.random.default_rng(seed))}, runs=100)["a"]
+    assert_agrees(result.regret[-1], 50 * 0.4, result.regret_se[-1])
+
+
+def test_an_environment_may_write_over_its_observation():
+    class Signs(Coin):
+        observation_space = gym.spaces.Box(-1, 1, (1,), np.float64)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.sign = np.ones(1)
+            return self.sign, {}
+
+        def step(self, action):
+            reward = float(action == (self.sign[0] > 0))
+            self.sign *= -1
+            return self.sign, reward, *super().step(action)[2:]
+
+    assert evaluate(Signs(), {"a": LinUCB(2, 1)}, runs=5, optimal_mean=1)["a"].regret[-1] < 5
+
+
+def test_a_contextual_agent_reads_the_information_state_that_it_is_shown():
+    env = InformationState(gym.make("CB-Logistic-v0", n_arms=2, dim=1, horizon=20))
+    results = evaluate(env, {"a": LinUCB(2, 5)}, runs=8, trace=True)
+    seed = results.run_seed(7)
+    np.testing.assert_array_equal(results["a"].actions[7], play(env, LinUCB(2, 5, seed=seed), seed)[0])
+
+
+def test_a_wrapper_that_pulls_twice_is_refused(env):
+    class Twice(gym.Wrapper):
+        def step(self, action):
+            self.env.step(action)
+            return self.env.step(action)
+
+    with pytest.raises(InputError, match="60 pulls in 30 steps"):
+        evaluate(Twice(env), {"a": UCB1(3)}, runs=1)
 
 
 def test_worker_processes_give_the_same_results(tmp_path):

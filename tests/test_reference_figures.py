@@ -33,7 +33,7 @@ RACES = {
 def run(name, runs):
     experiment = Experiment.read(ROOT / "experiments" / f"{name}.toml")
     env = experiment.environment.build()
-    agents = {name: agent.build(env.action_space.n) for name, agent in experiment.agents.items()}
+    agents = experiment.build_agents(env)
     return evaluate(env, agents, runs=runs, seed=experiment.seed)
 
 

@@ -4,7 +4,6 @@ import copy
 import inspect
 import math
 import secrets
-import sys
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from os import PathLike
@@ -18,7 +17,7 @@ from bandit_gym.agents.labels import Arms as Arms
 from bandit_gym.agents.labels import Labels
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.lanes import Array, lane_arrays, new_turn, shared_arrays
+from bandit_gym.core.lanes import Array, lane_arrays, new_turn, shared_arrays, writable
 from bandit_gym.core.random import AGENT, stream
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ class Agent:
         seed: fixes the agent's random choices, ties included.
     """
 
-    reward_bounds = (-sys.float_info.max, sys.float_info.max)
+    reward_bounds = (-checks.MAX_REWARD, checks.MAX_REWARD)
     binary_rewards = False  # Whether it takes only 0 and 1.
     plans_ahead = False  # Whether its state counts down to a horizon, in `steps_left`.
     needs_propensity = False  # Whether its state weights rewards, in `observe_weighted`.
@@ -212,18 +211,29 @@ class Agent:
         return int(self._countdowns().min()) if self.plans_ahead else math.inf
 
     @property
+    def propensity(self) -> float:
+        """The chance that the latest `act` gave its arm, for an agent that draws by weight."""
+        if not hasattr(self._state, "weight") or self._awaited < 0:
+            raise InputError(
+                "propensity follows an act of an agent that draws by weight; use probabilities()"
+            )
+        return float(self._turn.propensity[0])
+
+    @property
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments, defaults included, with the arms as they now are."""
         args, kwargs = self._arguments
         bound = inspect.signature(type(self).__init__).bind(self, *args, **kwargs)
         bound.apply_defaults()
-        _, *arguments = bound.arguments.items()
-        return {name: self._labels.argument if name == "arms" else value for name, value in arguments}
+        given: dict[str, Any] = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+            given |= value if is_rest else {name: value}
+        return given | dict.fromkeys(self._arms_parameter(given), self._labels.argument)
 
     def is_compiled(self) -> bool:
         """Whether compiled code may stand in for `act` and `update`: a subclass has not replaced them."""
-        methods = ((getattr(self, name), vars(Agent)[name]) for name in ("act", "update"))
-        return all(getattr(own, "__func__", None) is ours for own, ours in methods)
+        return not (self._overrides("act") or self._overrides("update"))
 
     def per_arm(self, value: float | Array = 0.0) -> Array:
         """A new `[arm, lane]` field for the state."""
@@ -282,6 +292,13 @@ class Agent:
         """The reverse of `_memory`."""
 
     # The machinery.
+
+    def _arms_parameter(self, parameters: dict[str, Any]) -> list[str]:
+        """The name of the first parameter, unless that is an agent or there is none."""
+        return [name for name, value in list(parameters.items())[:1] if not isinstance(value, Agent)]
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(getattr(self, method), "__func__", None) is not vars(Agent)[method]
 
     def _face(self, context: Any) -> None:
         """Check that a step can be taken, and hand the context to the compiled code."""
@@ -345,7 +362,11 @@ class Agent:
             return copy.deepcopy(values, {id(table): table for table in tables})
 
     def __setstate__(self, values: dict[str, Any]) -> None:
-        vars(self).update(values)
+        written = lane_arrays((values["_state"], values["_turn"], values["_streams"]))
+        if values.get("learns_tables", self.learns_tables):
+            written += shared_arrays(values["_state"])
+        vars(self).setdefault("lock", threading.RLock())
+        vars(self).update(writable(values, written))
         self._attach()
 
     def __copy__(self) -> Self:

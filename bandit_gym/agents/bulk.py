@@ -83,6 +83,8 @@ def context_rows(agent: "Agent", contexts: Any) -> Array:
     try:
         table = np.asarray(contexts)
         table = table.astype(np.float64, order="C", casting="same_kind", copy=False)
+        if table.ndim > 2 and table.shape[1] not in (1, agent.n_arms):
+            raise ValueError("not a row an arm")
         table = table.reshape(len(table), agent.context_size)
         if not table.size or max(-table.min(), table.max()) <= checks.MAX_MAGNITUDE:
             return table
@@ -108,6 +110,10 @@ def _length(name: str, column: Any) -> int:
         or isinstance(column, str | bytes | dict | set)
     ):
         raise InputError(f"{name} is {shown(column)}; give a list or an array, with an entry for each row")
+    if isinstance(column, np.ma.MaskedArray) and np.ma.is_masked(column):
+        raise InputError(
+            f"row {np.nonzero(np.ma.getmaskarray(column))[0][0]}: {name} is masked; leave it out"
+        )
     return len(cast(Sized, column))
 
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bandit_gym.agents import bulk, engine
-from bandit_gym.agents.laws import Laws, score_laws
+from bandit_gym.agents.laws import LOG_ODDS, Laws, score_laws
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
+from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, new_turn
 
@@ -23,6 +24,8 @@ _MOST_PANELS = 256
 
 
 def probabilities(agent: "Agent", context: Any, mask: Array) -> Array:
+    if agent._overrides("act"):
+        raise InputError(f"{type(agent).__name__} has its own act, so it needs its own probabilities too")
     scores, state = agent.scores(context), agent.state
     if hasattr(state, "weight"):
         weights = np.maximum(scores, engine.LEAST_MASKED_WEIGHT) * mask
@@ -78,6 +81,8 @@ def _chance_of_highest(laws: Laws) -> Array | None:
     # Centred and scaled, so that nodes stay distinct for rewards of 10⁹ ± 1.
     unit = laws.scale.max()
     laws = laws._replace(location=(laws.location - laws.location.max()) / unit, scale=laws.scale / unit)
+    if laws.family == "beta" and not laws.location.any() and (laws.scale == 1).all():
+        laws = laws._replace(family=LOG_ODDS)  # Which has no poles.
     quantiles = laws.quantiles(np.concatenate([_TAILS, [0.5], 1 - _TAILS[::-1]]))
     if not np.isfinite(quantiles).all():
         return None

@@ -38,9 +38,11 @@ class Labels:
             return np.ones(len(self.all), bool)
         if not np.iterable(available) or isinstance(available, str | bytes | dict):
             raise InputError(f"available is {shown(available)}; give a list of arms")
+        if hasattr(available, "index") and getattr(available, "dtype", None) == np.bool_:
+            available = self._in_order(available)
         listed = available.tolist() if hasattr(available, "tolist") else list(available)
         # Gymnasium's action masks are int8.
-        is_mask = getattr(available, "dtype", None) == np.int8 or all(
+        is_mask = getattr(available, "dtype", None) in (np.int8, np.uint8) or all(
             isinstance(item, bool | np.bool_) for item in listed
         )
         if listed and is_mask and not any(isinstance(label, bool) for label in self.all[:2]):
@@ -54,6 +56,14 @@ class Labels:
                 raise InputError(f"available is {shown(listed)}; name each arm once, or give true and false")
         if not mask.any():
             raise InputError("no arm is available; give at least one")
+        return mask
+
+    def _in_order(self, mask: Any) -> Any:
+        """A pandas mask goes by its index where that names the arms."""
+        if set(mask.index) == set(self.all) and len(mask) == len(self.all):
+            return mask.loc[list(self.all)]
+        if list(mask.index) != list(range(len(mask))):
+            raise InputError(f"available has the index {shown(list(mask.index))}; index it by the arms")
         return mask
 
     def __deepcopy__(self, memo: object) -> "Labels":

@@ -11,6 +11,9 @@ import numpy as np
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Turn
+from bandit_gym.planning.best_arm import log_odds_density, log_odds_distribution
+
+LOG_ODDS = "the log-odds of a Beta"
 
 _NONE, _UNIFORM, _NORMAL, _STUDENT, _BETA, _OTHER = range(6)
 _KIND, _FIRST, _SECOND = range(3)
@@ -70,16 +73,24 @@ class Laws(NamedTuple):
 
     def quantiles(self, levels: Array) -> Array:
         """As `[arm, level]`."""
-        if self.family != "beta":
-            return self.call("ppf", levels)
-        from scipy.special import betaincinv  # `ppf` warns of any doubt about its last digit.
+        from scipy.special import betaincinv, logit  # Beta's `ppf` warns of any doubt about its last digit.
 
-        return np.asarray(
-            self.location[:, None] + self.scale[:, None] * betaincinv(*self.shapes[..., None], levels)
-        )
+        shapes: Any = self.shapes[..., None]
+        if self.family == LOG_ODDS:
+            a, b = shapes
+            lower, upper = betaincinv(a, b, levels), betaincinv(b, a, 1 - levels)
+            return np.asarray(np.where(lower < 0.5, logit(lower), -logit(upper)))
+        if self.family == "beta":
+            return np.asarray(
+                self.location[:, None] + self.scale[:, None] * betaincinv(shapes[0], shapes[1], levels)
+            )
+        return self.call("ppf", levels)
 
     def call(self, method: str, points: Array) -> Array:
         """A SciPy method such as "cdf", as `[arm, point]`."""
+        if self.family == LOG_ODDS:
+            a, b = self.shapes[..., None]
+            return (log_odds_distribution if method == "cdf" else log_odds_density)(a, b, points)
         from scipy import stats
 
         function = getattr(getattr(stats, self.family), method)

@@ -1,7 +1,7 @@
 """Contextual agents whose rewards are linear, or logistic, in the features."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,14 @@ class LinearAgent(Agent):
 
     def _set_context_size(self, dim: int, shared: bool) -> None:
         self.context_size = checks.whole("dim", dim, 1, MAX_DIM) * (self.n_arms if shared else 1)
+
+    def _checked_context(self, context: Any) -> Any:
+        row = checks.context(context, self.context_size)
+        if row is not context and checks.depth(context) == 2 and len(context) not in (1, self.n_arms):
+            raise checks.InputError(
+                f"the context has {len(context)} rows; give one for each of {self.n_arms} arms"
+            )
+        return row
 
     def _generator(self, purpose: int) -> np.random.Generator:
         """For learning in Python. It depends on the agent's seed, so `reseed` fixes it too."""
@@ -177,7 +185,7 @@ class LinearDraws(NamedTuple):
         for lane in range(len(turn.arm)):
             model, mean, variance = self.model.recall(turn, lane)
             chance = _most_probable_chance(mean, variance, turn.reward[lane])
-            self.model.absorb(model, turn.reward[lane] - chance, chance * (1.0 - chance), variance)
+            self.model.absorb(model, turn.reward[lane] - chance, chance * (1.0 - chance))
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Separate estimates for each of a few discrete contexts."""
 
 import copy
-import operator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -137,12 +136,15 @@ class PerContext(Agent):
         return bulk.whole_numbers(contexts, self.n_contexts, self._checked_context)[:, None]
 
     def _checked_context(self, context: Any) -> int:
-        try:
-            number = operator.index(context)
-        except TypeError:
-            number = -1
+        number = context
+        if type(number) is not int:
+            given = np.asarray(context if np.ndim(context) < 2 else None)  # A log gives rows of floats.
+            is_whole = given.size == 1 and given.dtype.kind in "iuf" and float(given.item()).is_integer()
+            number = int(given.item()) if is_whole else -1
         if not 0 <= number < self.n_contexts:
             raise InputError(
                 f"the context is {shown(context)}; give an integer from 0 to {self.n_contexts - 1}"
             )
-        return number
+        if number != self._context[0]:
+            self._awaited = -1  # The latest act's propensity is for another context.
+        return int(number)

@@ -21,11 +21,18 @@ from bandit_gym.planning.states import checked_problem
 @compiled
 class OptimalArms(NamedTuple):
     marks: Shared
+    prior: Shared
     position: Position
     steps_left: PerRun
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return float(self.marks[arm >> 3, self.position.number[lane]] >> (arm & 7) & 1)
+        counts = self.position.counts
+        alpha, beta = (
+            self.prior[arm, 0] + counts[2 * arm, lane],
+            self.prior[arm, 1] + counts[2 * arm + 1, lane],
+        )
+        is_optimal = self.marks[arm >> 3, self.position.number[lane]] >> (arm & 7) & 1
+        return 1.0 if is_optimal else float(alpha / (alpha + beta)) - 1.0
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.position.observe(arm, lane, reward)
@@ -38,7 +45,8 @@ class OptimalArms(NamedTuple):
 class BayesOptimal(HorizonAgent):
     """Plays the policy that expects the most reward, found by backward induction (Bellman, 1956).
 
-    Its scores are 1 for the optimal arms and 0 for the others; `planning.action_values` says by how much.
+    An optimal arm's score is 1. Another's is its posterior mean less 1, which decides under a mask
+    and in `top`. `planning.action_values` says what each arm is worth.
 
     Args:
         horizon: the number of steps to play.
@@ -64,7 +72,7 @@ class BayesOptimal(HorizonAgent):
         super().__init__(arms, seed=seed)
         problem = checked_problem(self.n_arms, horizon, prior)
         marks = _solve(problem.horizon, problem.prior.tobytes(), checks.number("discount", discount, 0, 1))
-        self.state = OptimalArms(marks, first_position(problem), countdown(horizon))
+        self.state = OptimalArms(marks, problem.prior, first_position(problem), countdown(horizon))
 
 
 @lru_cache(maxsize=1)  # Agents are often made many times over, one for each run.

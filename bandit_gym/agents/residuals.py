@@ -6,7 +6,7 @@ import numpy as np
 
 from bandit_gym.agents.ridge import Ridge
 from bandit_gym.core import checks
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm, PerRun, Turn, chosen_arm
 
 
@@ -34,20 +34,11 @@ class Residuals(NamedTuple):
             model.learn(turn)
             return
         for lane in range(len(turn.arm)):
-            error, variance = fit(model, turn, lane)
+            error, variance = model.fit(turn, lane)
             square, own = error * error / (1.0 + variance), 0 if model.shared else chosen_arm(turn, lane)
             self.squares[own, lane] += square
             self.updates[own, lane] += 1.0
             self.largest[lane] = max(self.largest[lane], square)
-
-
-@kernel
-def fit(model: Ridge, turn: Turn, lane: int) -> tuple[float, float]:
-    """Update one lane. Return by how much its prediction missed, and that prediction's variance."""
-    start, mean, variance = model.recall(turn, lane)
-    error = turn.reward[lane] - mean
-    model.absorb(start, error / (1.0 + variance), 1.0, variance)
-    return error, variance
 
 
 def new_residuals(n_arms: int, adaptive: bool) -> Residuals:

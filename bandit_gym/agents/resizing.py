@@ -38,7 +38,8 @@ def remove_arm(agent: "Agent", label: Hashable) -> None:
 
 
 def remade(agent: SomeAgent, arms: list[Any], kept: list[int], prior: ArrayLike | None) -> SomeAgent:
-    parameters: dict[str, Any] = agent.parameters | {"arms": arms}
+    parameters: dict[str, Any] = agent.parameters
+    parameters |= dict.fromkeys(agent._arms_parameter(parameters), arms)
     if "prior" not in parameters and prior is not None:
         raise InputError(f"{type(agent).__name__} has no prior an arm; leave prior out")
     if prior is not None or checks.depth(parameters.get("prior")) == 2:
@@ -54,6 +55,8 @@ def _resize(agent: "Agent", arms: list[Any], kept: list[int], prior: ArrayLike |
         reason = agent.fixed_arms or "it learns outside its compiled state"
         raise InputError(f"{type(agent).__name__} cannot change its arms, since {reason}; use available=")
     fresh = agent._remade(arms, kept, prior)
+    if fresh.arms != tuple(arms):
+        raise InputError(f"{type(agent).__name__} cannot change its arms: they must be its first argument")
     places = np.full(agent.n_arms, -1)
     places[kept] = np.arange(len(kept))
     _move(agent.state, fresh.state, kept, places, getattr(agent, "n_contexts", 1))

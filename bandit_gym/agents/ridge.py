@@ -77,8 +77,14 @@ class Ridge(NamedTuple):
 
     def learn(self, turn: Turn) -> None:
         for lane in range(len(turn.arm)):
-            model, mean, variance = self.recall(turn, lane)
-            self.absorb(model, (turn.reward[lane] - mean) / (1.0 + variance), 1.0, variance)
+            self.fit(turn, lane)
+
+    def fit(self, turn: Turn, lane: int) -> tuple[float, float]:
+        """Update one lane. Return by how much its prediction missed, and that prediction's variance."""
+        model, mean, variance = self.recall(turn, lane)
+        error = turn.reward[lane] - mean
+        self.absorb(model, error / (1.0 + variance), 1.0)
+        return error, variance
 
     def recall(self, turn: Turn, lane: int) -> tuple[int, float, float]:
         """Begin an update: the chosen arm's model, and its mean and variance in the turn's context."""
@@ -150,7 +156,7 @@ class Ridge(NamedTuple):
             d = multiply_add(value, load(self.models, entry + 3 * WIDTH), d) if reach > 3 else d
         return a, b, c, d
 
-    def absorb(self, model: int, step: float, precision: float, variance: float) -> None:
+    def absorb(self, model: int, step: float, precision: float) -> None:
         """After `project`: move the weights by step·A⁻¹x, and add precision·xxᵀ to A."""
         x, last, later = self.x, self.width - WIDTH, repeated(0.0)
         for start in range(last, -1, -WIDTH):
@@ -194,9 +200,7 @@ class Ridge(NamedTuple):
                     multiply(repeated(growth), load(self.models, place)),
                 )
             variance, weight = self.project(model), self.estimate(model)
-            self.absorb(
-                model, -weight * self.renewal / (1.0 + self.renewal * variance), self.renewal, variance
-            )
+            self.absorb(model, -weight * self.renewal / (1.0 + self.renewal * variance), self.renewal)
 
 
 @kernel
@@ -239,7 +243,13 @@ def new_ridge(n_arms: int, dim: Any, ridge: Any, discount: Any, shared: Any, int
         variance=np.zeros((n_arms, 1)),
         steps=np.zeros(1),
         x=Features(
-            zeros(width), *zeros(2, width + 1, dtype=np.int64), zeros(width + _BLOCK), *zeros(3, width)
+            values=zeros(width),
+            non_zero=zeros(width + 1, dtype=np.int64),
+            earlier=zeros(width + 1, dtype=np.int64),
+            projection=zeros(width + _BLOCK),
+            gain=zeros(width),
+            keep=zeros(width),
+            take=zeros(width),
         ),
         dim=size(dim),
         width=size(width),

@@ -34,6 +34,11 @@ def load(path: str | PathLike[str], classes: Sequence[type["Agent"]]) -> "Agent"
 
 def _describe(agent: "Agent", prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:
     """Describe an agent in JSON's terms, and add its arrays to `arrays`."""
+    if not agent.is_compiled() and not agent._overrides("_memory"):
+        raise InputError(
+            f"{type(agent).__name__} learns in Python, which a file that runs no code would lose; pickle it"
+        )
+    arrays[f"{prefix}context"] = agent._turn.context
     arrays |= {f"{prefix}state/{name}": array for name, array in _learned(agent.state, agent.learns_tables)}
     arrays |= {f"{prefix}memory/{name}": array for name, array in agent._memory().items()}
     parameters = {
@@ -68,6 +73,7 @@ def _rebuild(entry: Any, prefix: str, arrays: dict[str, Array], classes: Sequenc
         array[...] = saved
     start = f"{prefix}memory/"
     agent._recall({key.removeprefix(start): array for key, array in arrays.items() if key.startswith(start)})
+    agent._turn.context[...] = arrays[f"{prefix}context"]
     agent._streams.key[0], agent._streams.acts[0] = entry["stream"]
     agent._unanswered, agent._awaited, agent._turn.propensity[0] = entry["waiting"]
     return agent

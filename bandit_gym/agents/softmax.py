@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
-from bandit_gym.core.lanes import PerArm, PerRun
+from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp
 
 
@@ -33,6 +33,11 @@ class Preferences(NamedTuple):
         push = step * (reward - self.mean_reward[lane] if self.baseline else reward)
         self.preference[arm, lane] += push
         self.push[lane] = push
+
+    def rearrange(self, places: Array, lanes: range) -> None:
+        for lane in lanes:
+            self.push[lane] = 0.0
+        self.settle(lanes)
 
     def settle(self, lanes: range) -> None:
         """Take push × π from every preference, then renew the softmax."""

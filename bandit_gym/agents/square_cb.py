@@ -8,7 +8,6 @@ import numpy as np
 
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.linear import LinearAgent
-from bandit_gym.agents.residuals import fit
 from bandit_gym.agents.ridge import Ridge
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
@@ -76,7 +75,7 @@ class RidgeGaps(NamedTuple):
 
     def learn(self, turn: Turn) -> None:
         for lane in range(len(turn.arm)):
-            error, _ = fit(self.model, turn, lane)
+            error, _ = self.model.fit(turn, lane)
             self.gaps.record(lane, error)
 
 

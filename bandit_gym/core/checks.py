@@ -4,7 +4,6 @@ import difflib
 import math
 import numbers
 import reprlib
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 MAX_ARMS = 1_000_000
 MAX_HORIZON = 10**12
+MAX_REWARD = 1e140  # Far above what an environment with parameters in range can pay.
 MAX_MAGNITUDE = 1e100  # Squares and sums of such numbers stay finite.
 
 _short = reprlib.Repr()
@@ -70,6 +70,8 @@ def array(
     """A copy of a list (or of equally long lists) of numbers in range, with at least one."""
     try:
         given = np.asarray(values)
+        if given.dtype == object:  # As from a data frame with both numbers and booleans.
+            given = np.array(given.tolist())
     except ValueError:
         given = np.empty(0)
     if given.ndim != ndim or given.size == 0 or given.dtype.kind not in "biuf":
@@ -122,8 +124,8 @@ def choice(name: str, value: Any, known: Iterable[str]) -> str:
 def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: str = "the agent") -> float:
     """A finite reward in range, from any kind of real number."""
     given = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
-    if not isinstance(given, numbers.Real) or not abs(given) <= sys.float_info.max:  # type: ignore[operator]
-        raise InputError(f"the reward is {shown(value)}; give a finite number")
+    if not isinstance(given, numbers.Real) or not abs(given) <= MAX_REWARD:  # type: ignore[operator]
+        raise InputError(f"the reward is {shown(value)}; give a finite int or float, within ±{MAX_REWARD:g}")
     if not low <= float(given) <= high:
         raise InputError(
             f"the reward is {shown(value)}, but {taker} takes rewards from {low:g} to {high:g}; "
@@ -135,7 +137,7 @@ def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: st
 def context(values: Any, size: int) -> NDArray[np.float64]:
     """`size` finite numbers, as a row or as a table with a row an arm."""
     is_ready = type(values) is np.ndarray and values.shape == (size,) and values.dtype == np.float64
-    if is_ready and abs(values).max() <= MAX_MAGNITUDE:
+    if is_ready and np.vdot(values, values) <= MAX_MAGNITUDE**2:
         return values  # type: ignore[no-any-return]
     row = array("context", values, depth(values)).ravel()
     if len(row) != size:

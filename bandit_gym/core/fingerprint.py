@@ -7,8 +7,9 @@ change to a callee or a constant elsewhere. We name each cache entry by this dig
 import hashlib
 import sys
 from collections.abc import Iterator
+from enum import Enum, EnumType
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -49,6 +50,8 @@ def _parts(value: Any, names: tuple[str, ...], seen: dict[object, object]) -> It
         yield f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
     elif isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | None):
         yield repr(value)
+    elif isinstance(value, Enum):
+        yield from _parts((type(value), value.value), names, seen)
     elif isinstance(value, frozenset):
         yield repr(sorted(map(repr, value)))
     else:
@@ -59,6 +62,8 @@ def _parts(value: Any, names: tuple[str, ...], seen: dict[object, object]) -> It
 def _dependencies(value: Any, names: tuple[str, ...]) -> list[object]:
     if isinstance(value, ModuleType):
         return [vars(value)[name] for name in names if name in vars(value)]
+    if isinstance(value, EnumType):
+        return [(member.name, member.value) for member in cast(Any, value)]
     if isinstance(value, type):
         return [getattr(value, "_fields", ()), *methods(value).items()]
     scopes = (value.__globals__, DEFAULT_METHODS)

@@ -1,6 +1,7 @@
 """State laid out for SIMD: the last axis of each array is the lane, and a lane is one run."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, cast, get_type_hints
 
@@ -96,6 +97,14 @@ def lane_arrays(state: tuple[Any, ...]) -> list[Array]:
 
     map_lanes(collect, state)
     return arrays
+
+
+def writable(values: Any, arrays: Iterable[Array]) -> Any:
+    """`values`, or a copy if any of its `arrays` is read-only, as joblib makes large ones.
+
+    Compiled code writes without asking, and would crash.
+    """
+    return values if all(array.flags.writeable for array in arrays) else copy.deepcopy(values)
 
 
 def shared_arrays(state: tuple[Any, ...]) -> list[Array]:

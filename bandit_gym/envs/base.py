@@ -14,6 +14,8 @@ from bandit_gym.core.lanes import Array
 from bandit_gym.envs import rendering
 from bandit_gym.envs.engine import Problem, Simulation
 
+_FOR_WRAPPERS = 0x5EED
+
 
 class BanditEnv(gym.Env[Any, Any]):
     """A bandit made of a compiled model of the means and one of the noise.
@@ -58,7 +60,9 @@ class BanditEnv(gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         seed = None if seed is None else checks.seed("seed", seed)
-        super().reset(seed=seed)
+        if seed is not None:
+            # Wrappers draw from this. It must not be `default_rng(seed)`, which an agent may hold too.
+            self._np_random, self._np_random_seed = np.random.default_rng([seed, _FOR_WRAPPERS]), seed
         if self._simulation is None:
             self._simulation = Simulation(self.problem, 1)
             self._attach(self._simulation)

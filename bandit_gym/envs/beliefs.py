@@ -11,7 +11,7 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import Array, Turn, chosen_arm
+from bandit_gym.core.lanes import Array, Turn, chosen_arm, lane_arrays, writable
 
 # Moments are in units of the uniform prior's standard deviation, which suits a new network's weights.
 MOMENT_SCALE = math.sqrt(12)
@@ -105,7 +105,8 @@ class Beliefs:
         return {name: value for name, value in vars(self).items() if name not in ("learn", "observations")}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
-        vars(self).update(values)
+        # Its turn may be a simulation's too, so only its own arrays are replaced.
+        vars(self).update({name: writable(value, lane_arrays((value,))) for name, value in values.items()})
         self._bind()
 
 

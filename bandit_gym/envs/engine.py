@@ -13,7 +13,17 @@ import numpy as np
 
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import default_method, kernel
-from bandit_gym.core.lanes import Array, PerArm, PerRun, Turn, chosen_arm, new_turn, zeros
+from bandit_gym.core.lanes import (
+    Array,
+    PerArm,
+    PerRun,
+    Turn,
+    chosen_arm,
+    lane_arrays,
+    new_turn,
+    writable,
+    zeros,
+)
 from bandit_gym.core.random import EXACT, NEXT_EPISODE, NOISE, PROBLEM, Rng, stream
 
 
@@ -107,7 +117,7 @@ class Simulation:
         return self.problem, self.turn, self.world
 
     def __setstate__(self, state: tuple[Problem, Turn, World]) -> None:
-        self.problem, self.turn, self.world = state
+        self.problem, self.turn, self.world = writable(state, lane_arrays(state[1:]))
         self._bind()
 
 

@@ -63,9 +63,15 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
         make_env: Callable[..., BanditEnv],
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> Self:
-        return cls(make_env(**arguments), num_envs, autoreset_mode)
+        env: Env = make_env(**arguments)
+        if max_episode_steps is not None:
+            env = gym.wrappers.TimeLimit(
+                env, checks.whole("max_episode_steps", max_episode_steps, 1, checks.MAX_HORIZON)
+            )
+        return cls(env, num_envs, autoreset_mode)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None

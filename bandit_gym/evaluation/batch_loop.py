@@ -1,5 +1,6 @@
 """Plays an agent that decides for many runs in one call, such as a network, on the compiled problem."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -41,7 +42,8 @@ def play(agent: BatchAgent, plan: Plan, report: Callable[[int], object]) -> Iter
     """Yield the batches in order."""
     # A network's rounding depends on the shape of its input. So a run keeps the same lane of the
     # same number of lanes, however many runs there are.
-    lanes = max(1, min(_MOST_LANES, _MOST_CELLS // plan.arena.n_actions))
+    cells = plan.arena.n_actions + math.prod(plan.arena.env.observation_space.shape or ())
+    lanes = max(1, min(_MOST_LANES, _MOST_CELLS // cells))
     for runs in plan.batches(lanes, lanes):
         yield _play_batch(agent, plan, runs, lanes, report)
 

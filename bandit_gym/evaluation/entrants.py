@@ -1,5 +1,6 @@
 """Checks, before any long work, that each agent suits the environment."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -39,7 +40,9 @@ def check_entrants(agents: Mapping[str, Entrant], arena: Arena, feedback: Feedba
 
 
 def runs_compiled(entrant: Entrant, arena: Arena) -> bool:
-    return arena.bare and isinstance(entrant, Agent) and entrant.is_compiled()
+    if not (arena.bare and isinstance(entrant, Agent) and entrant.is_compiled()):
+        return False
+    return not (entrant.context_size and observers(arena.env))  # It reads the wrapper's observation.
 
 
 def check_fit(agent: Agent, arena: Arena) -> None:
@@ -73,7 +76,7 @@ def check_fit(agent: Agent, arena: Arena) -> None:
 
 def _check_context(agent: Agent, arena: Arena) -> None:
     space = arena.env.observation_space
-    if arena.bare and arena.bandit is not None and not arena.bandit.problem.context_size:
+    if arena.bandit is not None and space == Discrete(1) and not arena.bandit.problem.context_size:
         raise InputError(
             f"it reads a context, but {arena.name} has none; use a CB environment, or another agent"
         )
@@ -99,8 +102,18 @@ def _sample(factory: Any) -> Actor:
     if not callable(factory) or (hasattr(factory, "act") and not isinstance(factory, type)):
         raise InputError(f"copies of {shown(factory)} would all share one random stream; {remedy}")
     agent: Actor = factory(0)
-    if not all(callable(getattr(agent, method, None)) for method in ("act", "update")):
+    if not (_takes(agent, "act", 1) and _takes(agent, "update", 3)):
         raise InputError(f"{shown(agent)} needs the methods act(context) and update(arm, reward, context)")
     if factory(1) is agent:
         raise InputError(f"every run would get the same object, and what the last one learned; {remedy}")
     return agent
+
+
+def _takes(agent: object, method: str, arguments: int) -> bool:
+    try:
+        inspect.signature(getattr(agent, method)).bind(*range(arguments))
+    except (AttributeError, TypeError):
+        return False
+    except ValueError:  # Some extension methods tell no signature.
+        pass
+    return True

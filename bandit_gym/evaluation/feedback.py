@@ -131,9 +131,4 @@ def kept(observation: Any) -> Any:
 
 
 def _weighting(agent: Any) -> dict[str, float]:
-    return {"propensity": _propensity_of(agent)} if getattr(agent, "needs_propensity", False) else {}
-
-
-def _propensity_of(agent: Any) -> float:
-    """The chance that the latest `act` gave its arm."""
-    return float(agent._turn.propensity[0])
+    return {"propensity": agent.propensity} if getattr(agent, "needs_propensity", False) else {}

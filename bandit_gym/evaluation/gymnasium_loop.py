@@ -98,6 +98,11 @@ def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Callable[[int
             searches.stopped[run] = searcher.stopped
             if pulls[:, 0].tolist() != counts:  # A wrapper changed the actions, so arms' means are unknown.
                 searches.simple_regret[run] = math.nan
+        if pulls.sum() != arena.horizon:
+            raise InputError(
+                f"a wrapper of {arena.name} made {pulls.sum():,} pulls in {arena.horizon:,} steps; "
+                "regret needs one pull a step"
+            )
         tally.finish.run()
     return tally.batch(arena.by_rank, rewards_changed, None if searcher is None else searches)
 
@@ -123,7 +128,7 @@ def _episode(env: Any, agent: Actor, plan: Plan, seed: int) -> Iterator[tuple[in
     positions, update = _positions(agent), LateUpdates(plan.feedback, agent) if late else agent.update
     observation, _ = env.reset(seed=seed)
     for step in range(1, arena.horizon + 1):
-        observation = kept(observation) if late else observation
+        observation = kept(observation)
         choice = agent.act(observation)
         arm = positions.get(choice, choice) if positions else choice
         if type(arm) is not int or not 0 <= arm < n_actions:

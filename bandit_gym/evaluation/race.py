@@ -1,5 +1,6 @@
 """`evaluate`: sends each agent down the compiled, batch or Gymnasium loop, and pools its batches."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from joblib import cpu_count
 from tqdm import tqdm
 
+from bandit_gym.agents import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.envs.wrapping import Env
@@ -67,6 +69,8 @@ def evaluate(
     checks.choice("device", device, ["cpu"])
     arena = survey(env, optimal_mean)
     feedback = checked_feedback(delay, batch_size, arena)
+    if isinstance(agents, Mapping):  # As they stand now: other threads may be serving with them.
+        agents = {name: copy.copy(each) if isinstance(each, Agent) else each for name, each in agents.items()}
     check_entrants(agents, arena, feedback)
     total = len(agents) * runs * arena.horizon
     if checks.flag("trace", trace) and total > MAX_TRACED_STEPS:

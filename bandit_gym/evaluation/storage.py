@@ -1,24 +1,23 @@
 """Results on disk: one versioned archive to load, and tables for people and spreadsheets."""
 
 import csv
-import json
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
+from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
 from bandit_gym.evaluation.records import AgentResult
 
 FORMAT_VERSION = 1
 ARCHIVE = "results.npz"
+SETTINGS = "settings.json"
 TABLES = ("table.txt", "summary.csv", "curves.csv", "arm_counts.csv")
 
+_KIND = "bandit_gym"
 _CURVES = ("regret", "regret_se", "reward", "reward_se", "optimal_share")
 
 Recogniser: TypeAlias = Callable[[Path], bool]  # Whether a folder holds results that may be replaced.
@@ -27,13 +26,20 @@ Recogniser: TypeAlias = Callable[[Path], bool]  # Whether a folder holds results
 @contextmanager
 def replacing(folder: Path, is_earlier: Recogniser | None = None) -> Iterator[Path]:
     """A draft folder, whose files move into `folder` only when all of them have been written."""
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-        yield Path(draft)
-        files = sorted(Path(draft).iterdir())
-        check_folder(folder, [file.name for file in files], is_earlier)
-        for file in files:
-            file.replace(folder / file.name)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
+            yield Path(draft)
+            names = sorted(file.name for file in Path(draft).iterdir())
+            check_folder(folder, names, is_earlier)
+            if SETTINGS not in names and (folder / SETTINGS).exists() and _holds_results(folder):
+                raise InputError(f"{folder} has another run's settings and plots; choose another folder")
+            for name in names:
+                Path(draft, name).replace(folder / name)
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def check_folder(folder: Path, names: Iterable[str], is_earlier: Recogniser | None = None) -> None:
@@ -46,10 +52,7 @@ def check_folder(folder: Path, names: Iterable[str], is_earlier: Recogniser | No
 
 
 def _holds_results(folder: Path) -> bool:
-    if not zipfile.is_zipfile(folder / ARCHIVE):
-        return False
-    with zipfile.ZipFile(folder / ARCHIVE) as archive:
-        return "bandit_gym.npy" in archive.namelist()
+    return archive.holds(folder / ARCHIVE, _KIND)
 
 
 def write_archive(folder: Path, agents: Mapping[str, AgentResult], facts: Mapping[str, Any]) -> None:
@@ -59,8 +62,9 @@ def write_archive(folder: Path, agents: Mapping[str, AgentResult], facts: Mappin
         for field, value in vars(result).items()
         if value is not None
     }
-    header = json.dumps({"format": FORMAT_VERSION, "agents": list(agents), "facts": facts})
-    np.savez(folder / ARCHIVE, bandit_gym=header, **arrays)
+    archive.write(
+        folder / ARCHIVE, _KIND, {"format": FORMAT_VERSION, "agents": list(agents), "facts": facts}, arrays
+    )
 
 
 @contextmanager
@@ -68,22 +72,13 @@ def reading_archive(folder: Path) -> Iterator[tuple[dict[str, AgentResult], dict
     path = folder / ARCHIVE
     if not path.is_file():
         raise InputError(f"{folder} has no {ARCHIVE}; give a folder that Results.save or a run wrote")
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            header = json.loads(archive["bandit_gym"].item())
-            if header["format"] > FORMAT_VERSION:
-                raise InputError(f"{path} has the newer format {header['format']}; upgrade bandit-gym")
-            fields: list[dict[str, Any]] = [{} for _ in header["agents"]]
-            for key in set(archive) - {"bandit_gym"}:
-                position, field = key.split("/")
-                value = archive[key]
-                fields[int(position)][field] = value if value.ndim else value.item()
+    with archive.reading(path, _KIND, FORMAT_VERSION, "bandit-gym results") as (header, arrays):
+        fields: list[dict[str, Any]] = [{} for _ in header["agents"]]
+        for key, value in arrays.items():
+            position, field = key.split("/")
+            fields[int(position)][field] = value if value.ndim else value.item()
         agents = {name: AgentResult(**values) for name, values in zip(header["agents"], fields, strict=True)}
         yield agents, header["facts"]
-    except InputError:
-        raise
-    except (EOFError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged, or does not hold bandit-gym results") from error
 
 
 def write_tables(

@@ -68,9 +68,16 @@ def replay(
     for position in offered.tolist():
         with log.naming_row(position):
             seen = None if contexts is None else contexts[position]
+            weighs = getattr(learner, "needs_propensity", False)
+            chances = dict(zip(learner.arms, learner.probabilities(seen), strict=True)) if weighs else {}
             arm = learner.act(seen)
             if log.logged_position(arm) == log.actions[position]:
-                learner.update(arm, float(log.rewards[position]), seen)
+                learner.update(
+                    arm,
+                    float(log.rewards[position]),
+                    seen,
+                    **({"propensity": chances[arm]} if weighs else {}),
+                )
                 kept.append(position)
                 actions.append(arm)
     if not kept:

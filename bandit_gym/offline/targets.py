@@ -39,6 +39,9 @@ def target_for(log: Log, policy: Any, arms: Iterable[Any] | None) -> Target:
     order = log.arms if arms is None else list(arms)
     if not order:
         raise InputError("arms is empty; give a list of the arms' labels")
+    known = [position for arm in order if (position := log.position(arm)) is not None]
+    if len(set(known)) < len(known):
+        raise InputError(f"arms is {shown(order)}; name each arm once")
     if is_uniform(policy):
         chances = _spread(log, order, np.ones(len(order)) / len(order))
         return _constant(log, f"uniform over {np.count_nonzero(chances):,} arms", chances)

@@ -37,8 +37,8 @@ class BestArmChances:
         # The sharpest posteriors and those with the longest tails are all among the most pulled.
         hardest = np.tile(pulled == pulls, len(distinct))
         nodes, weights = _rule(_panels(alpha[hardest], beta[hardest]), _PANEL_NODES)
-        self._masses = _density(alpha, beta, nodes.ravel()) * weights.ravel()
-        self._below = _distribution(alpha, beta, nodes.ravel())
+        self._masses = log_odds_density(alpha, beta, nodes.ravel()) * weights.ravel()
+        self._below = log_odds_distribution(alpha, beta, nodes.ravel())
 
     def __call__(self, counts: Array) -> Array:
         """Each arm's chance, for each row of [successes₁, failures₁, …]."""
@@ -55,8 +55,8 @@ def _panels(alpha: Array, beta: Array) -> Array:
     rounding = 1e-13 + 1e-14 * (alpha + beta)
     while True:
         nodes, weights = _rule(edges, _PANEL_NODES * 3 // 4)
-        masses = (_density(alpha[..., None], beta[..., None], nodes) * weights).sum(axis=2)
-        coarse = (abs(masses - np.diff(_distribution(alpha, beta, edges))) > rounding).any(axis=0)
+        masses = (log_odds_density(alpha[..., None], beta[..., None], nodes) * weights).sum(axis=2)
+        coarse = (abs(masses - np.diff(log_odds_distribution(alpha, beta, edges))) > rounding).any(axis=0)
         if not coarse.any():
             return edges
         edges = np.union1d(edges, (edges[:-1] + edges[1:])[coarse] / 2)
@@ -68,13 +68,13 @@ def _rule(edges: Array, count: int) -> tuple[Array, Array]:
     return edges[:-1, None] + half_widths * (points + 1), half_widths * weights
 
 
-def _density(alpha: Array, beta: Array, log_odds: Array) -> Array:
+def log_odds_density(alpha: Array, beta: Array, log_odds: Array) -> Array:
     from scipy.special import betaln, log_expit
 
     return np.asarray(np.exp(alpha * log_expit(log_odds) + beta * log_expit(-log_odds) - betaln(alpha, beta)))
 
 
-def _distribution(alpha: Array, beta: Array, log_odds: Array) -> Array:
+def log_odds_distribution(alpha: Array, beta: Array, log_odds: Array) -> Array:
     from scipy.special import betainc, expit
 
     # Working from the nearer end keeps the digits of means next to 1.
@@ -82,7 +82,7 @@ def _distribution(alpha: Array, beta: Array, log_odds: Array) -> Array:
     near, far = np.where(low, alpha, beta), np.where(low, beta, alpha)
     tail = betainc(near, far, expit(-distance))
     underflows = distance > 600  # There the tail is exponential.
-    tail[:, underflows] = _density(alpha, beta, log_odds[underflows]) / near[:, underflows]
+    tail[:, underflows] = log_odds_density(alpha, beta, log_odds[underflows]) / near[:, underflows]
     return np.where(low, tail, 1 - tail)
 
 

@@ -68,12 +68,12 @@ def policy_value(
 def _as_function(policy: Any, problem: Problem) -> Policy:
     if isinstance(policy, type):
         raise InputError(f"policy is the class {policy.__name__}; give an instance of it")
+    if hasattr(policy, "predict") and hasattr(policy, "observation_space"):
+        policy = importlib.import_module("bandit_gym.sb3").SB3Agent(policy)
     if hasattr(policy, "count_policy"):
         if policy.n_arms != problem.n_arms:
             raise InputError(f"the agent has {policy.n_arms} arms, but n_arms is {problem.n_arms}")
         policy = policy.count_policy(problem.prior, problem.horizon)
-    elif hasattr(policy, "predict") and hasattr(policy, "observation_space"):
-        policy = importlib.import_module("bandit_gym.sb3").SB3Agent(policy)
     if not callable(policy):
         raise InputError(
             f"policy is {shown(policy)}; give a function of a batch of states, a built-in agent that chooses "

@@ -8,10 +8,13 @@ import subprocess
 import sys
 import time
 
+import gymnasium as gym
+import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, assert_agrees
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from bandit_gym import InputError, agents
 from bandit_gym.agents import load
@@ -40,7 +43,9 @@ def test_known_probabilities():
     )
 
 
-@pytest.mark.parametrize("prior", [[(0.5, 0.5), (0.5, 3), (4, 9)], [(3e4, 2e6), (301, 2e4), (1, 60)]])
+@pytest.mark.parametrize(
+    "prior", [[(0.5, 0.5), (0.5, 3), (4, 9)], [(1, 0.5), (2, 0.5), (1, 1)], [(3e4, 2e6), (301, 2e4), (1, 60)]]
+)
 def test_beta_quadrature(prior):
     expected = chance_of_highest([stats.beta(*pair) for pair in prior])
     np.testing.assert_allclose(agents.BetaThompson(3, prior).probabilities(), expected, atol=1e-8)
@@ -160,8 +165,6 @@ def test_arms_with_priors_of_their_own():
 
 
 def test_labels_and_learned_tables_survive_a_file(tmp_path):
-    import gymnasium as gym
-
     env = gym.make("MAB-BayesBernoulli-v0", n_arms=3, horizon=4)
     agent = agents.QLearning([("a", 1), 2.5, "=ε"], 4, seed=0).learn(env, 500)
     agent.save(tmp_path / "agent")
@@ -218,3 +221,78 @@ def test_a_process_killed_while_saving_leaves_a_whole_file(tmp_path):
         process.kill()
     pulls = load(path).state.pulls
     assert pulls.min() == pulls.max() >= 1
+
+
+def test_the_softmax_follows_the_arms():
+    agent = taught(agents.GradientBandit(2, 1, baseline=False), *[(0, 1.0)] * 30)
+    agent.add_arm(2)
+    np.testing.assert_allclose(agent.probabilities(), special.softmax(agent.state.preference[:, 0]))
+    agent = agents.GradientBandit(3, 1, baseline=False)
+    agent.remove_arm(2)
+    assert taught(agent, (0, 1.0)).state.preference.ravel().tolist() == [0.5, -0.5]
+
+
+def test_a_plan_ranks_the_other_arms_too():
+    agent = agents.BayesOptimal(3, 5, prior=[(90, 10), (80, 20), (1, 99)])
+    assert agent.probabilities(available=[1, 2]).tolist() == [0, 1, 0]
+    assert agent.top(3) == [0, 1, 2]
+
+
+def test_pandas_masks_and_contexts():
+    assert agents.UCB1(list("abc")).act(available=pd.Series({"c": True, "a": False, "b": False})) == "c"
+    frame = pd.DataFrame({"x": [1.0, 2.0], "flag": [True, False]})
+    agent = agents.LinUCB(2, 2)
+    agent.update_many([0, 1], [1.0, 0.0], frame)
+    expected = taught(agents.LinUCB(2, 2), (0, 1.0, [1, 1]), (1, 0.0, [2, 0]))
+    np.testing.assert_array_equal(agent.scores(frame.iloc[0]), expected.scores([1, 1]))
+
+
+def test_input_that_would_be_misread_is_refused():
+    with pytest.raises(InputError, match="3 rows"):
+        agents.LinUCB(2, 3, shared=True).act(np.ones((3, 2)))
+    with pytest.raises(InputError, match="row 1: rewards is masked"):
+        agents.UCB1(2).update_many([0, 1], np.ma.array([1.0, 2.0], mask=[False, True]))
+    with pytest.raises(InputError, match="reward is 1e"):
+        agents.GaussianThompson(2).update(0, 1e200)
+    by_context = agents.PerContext(agents.Exp3(2), 2)
+    with pytest.raises(InputError, match="propensity"):
+        by_context.update(by_context.act(0), 1.0, 1)
+
+
+def test_read_only_memory_is_not_written(tmp_path):
+    envs = gym.make_vec("MAB-BayesBernoulli-v0", 4)
+    envs.reset(seed=0)
+    joblib.dump((agents.LinUCB(2, 3), envs), tmp_path / "dump")
+    agent, mapped = joblib.load(tmp_path / "dump", mmap_mode="r")
+    assert taught(agent, (0, 1.0, [1, 0, 0])).scores([1, 0, 0])[0] == pytest.approx(0.5 + 0.5**0.5)
+    np.testing.assert_equal(mapped.step([0, 1, 0, 1]), envs.step([0, 1, 0, 1]))
+
+
+def test_subclasses_keep_what_can_work_and_refuse_the_rest(tmp_path):
+    class Renamed(agents.UCB1):
+        def __init__(self, n_arms, **options):
+            super().__init__(n_arms, **options)
+
+    class Stubborn(agents.UCB1):
+        def act(self, context=None):
+            return 0
+
+    agent = Renamed(2, alpha=2, seed=1)
+    agent.add_arm(2)
+    agent.save(tmp_path / "agent")
+    assert repr(load(tmp_path / "agent", Renamed)) == "Renamed(n_arms=3, alpha=2, seed=1)"
+    for attempt in (Stubborn(2).probabilities, lambda: Stubborn(2).save(tmp_path / "agent")):
+        with pytest.raises(InputError, match="Stubborn"):
+            attempt()
+
+
+def test_live_agents_work_on_logs():
+    from bandit_gym.offline import estimate, replay
+
+    log = {"arm": [0, 1, 0, 1] * 50, "c": [0, 0, 1, 1] * 50, "reward": [1, 0, 0, 1] * 50, "p": [0.5] * 200}
+    columns = {"action": "arm", "reward": "reward", "propensity": "p"}
+    knowing = taught(agents.PerContext(agents.Greedy(2), 2), (0, 1, 0), (1, 1, 1))
+    assert estimate(log, **columns, context=["c"], policy=knowing).ips.value == 1
+    assert 70 < len(replay(log, agents.Exp3(2, seed=0), **columns).rewards) < 130
+    with pytest.raises(InputError, match="each arm once"):
+        estimate(log, **columns, arms=[0, 0, 1])

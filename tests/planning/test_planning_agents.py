@@ -37,7 +37,9 @@ def play(agent, rewards):
 def expected_scores(kind, posterior, steps_left):
     if kind is BayesOptimal:
         values = planning.action_values([*posterior.ravel(), steps_left])
-        return pytest.approx(1.0 * (values > values.max() - 1e-12))
+        return pytest.approx(
+            np.where(values > values.max() - 1e-12, 1, posterior[:, 0] / posterior.sum(axis=1) - 1)
+        )
     if kind is KnowledgeGradient:
         means = posterior[:, 0] / posterior.sum(axis=1)
         return pytest.approx(means + (steps_left - 1) * planning.value_of_information(posterior))

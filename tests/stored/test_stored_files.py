@@ -1,0 +1,41 @@
+"""Files that earlier versions wrote must open whole. Never rewrite these: add a folder for a new format.
+
+`expected.json` has what each agent scored when it was saved, and the arms that it went on to choose.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from bandit_gym import Results
+from bandit_gym.agents import BUILT_IN, load
+
+FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
+AGENT_FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.agent"))]
+
+
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+
+
+def test_every_built_in_agent_has_a_stored_file():
+    assert {file.stem for file in AGENT_FILES} >= set(BUILT_IN)
+
+
+@pytest.mark.parametrize("file", AGENT_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_a_stored_agent_carries_on(file):
+    agent, then = load(file), expected(file.parent)[file.stem]
+    assert agent.scores(then["context"]).tolist() == pytest.approx(then["scores"])
+    for arm, reward in then["next"]:
+        assert agent.act(then["context"]) == arm
+        agent.update(arm, reward, then["context"])
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_stored_results_open(folder):
+    results, then = Results.load(folder), expected(folder)["results"]
+    for row, stored in zip(results.rows(), then["rows"], strict=True):
+        assert {key: row[key] for key in stored} == pytest.approx(stored, nan_ok=True)
+    assert results["ucb"].actions.tolist() == then["actions"]
+    assert results.run_seed(1) == then["run_seed"]
