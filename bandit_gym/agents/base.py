@@ -54,6 +54,9 @@ class Agent:
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     lock: threading.RLock
+    _needs_facing: bool
+    _sure_low: float
+    _sure_high: float
     _context: Array
     _arm: Any
     _reward: Any
@@ -87,8 +90,9 @@ class Agent:
         Args:
             available: the arms to choose among, as labels or as a true or false for each arm.
         """
-        with self.lock:
-            if self.context_size or self.plans_ahead:
+        self.lock.acquire()  # Here and in `update`, `with` would add a fifth to the time.
+        try:
+            if self._needs_facing:
                 self._face(context)
             if available is None:
                 self._choose()
@@ -97,6 +101,8 @@ class Agent:
             self._unanswered += 1
             self._awaited = position = self._arm[0]
             return self.arms[position]
+        finally:
+            self.lock.release()
 
     def update(
         self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
@@ -107,24 +113,28 @@ class Agent:
             propensity: the chance that the arm had when it was chosen. Agents that weight rewards
                 by it need it, unless each `act` is answered before the next.
         """
-        low, high = self.reward_bounds
-        if type(reward) is not float or not low <= reward <= high or self.binary_rewards:
+        if type(reward) is not float or not self._sure_low <= reward <= self._sure_high:
             reward = self._checked_reward(reward)
-        with self.lock:
+        self.lock.acquire()
+        try:
             try:
                 position = self._positions[arm]
             except (KeyError, TypeError):
                 position = self._labels.position(arm)
-            if self.context_size or self.plans_ahead:
+            if self._needs_facing:
                 self._face(context)
             if propensity is not None:
                 self._turn.propensity[0] = checks.positive("propensity", propensity, high=1)
-            elif self.needs_propensity and (position != self._awaited or self._unanswered != 1):
+            elif (position != self._awaited or self._unanswered != 1) and self.needs_propensity:
                 raise self._propensity_needed("propensity")
-            self._arm[0], self._reward[0], self._awaited = position, reward, -1
+            self._arm[0] = position
+            self._reward[0] = reward
+            self._awaited = -1
             if self._unanswered:
                 self._unanswered -= 1
             self._learn()
+        finally:
+            self.lock.release()
 
     def act_many(self, contexts: Any, available: Iterable[Any] | None = None) -> list[Any]:
         """What `act` would choose for each of the contexts in turn. Without contexts, give their number."""
@@ -313,6 +323,8 @@ class Agent:
                 )
 
     def _checked_reward(self, reward: Any) -> float:
+        if type(reward) in (int, bool) and self._sure_low <= reward <= self._sure_high:
+            return float(reward)
         value = checks.reward(reward, *self.reward_bounds, type(self).__name__)
         if self.binary_rewards and value not in (0.0, 1.0):
             raise InputError(
@@ -345,12 +357,21 @@ class Agent:
         # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
         self._choose, self._learn = self._bind_and_choose, self._bind_and_learn
         self._masked = self._scoring = None
+        self._needs_facing, self._sure_low, self._sure_high = True, 1.0, 0.0
+
+    def _skip_needless_checks(self) -> None:
+        """Once the constructor is surely done, note what `act` and `update` can pass without a call."""
+        self._needs_facing = bool(self.context_size or self.plans_ahead)
+        if not self.binary_rewards:
+            self._sure_low, self._sure_high = map(float, self.reward_bounds)
 
     def _bind_and_choose(self) -> None:
+        self._skip_needless_checks()
         self._choose = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
         self._choose()
 
     def _bind_and_learn(self) -> None:
+        self._skip_needless_checks()
         self._learn = engine.bind_learning(self._state, self._turn).run
         self._learn()
 

@@ -90,7 +90,7 @@ def bind_choice(
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
     lanes = len(turn.arm)
     if hasattr(state, "weight"):
-        choose = _draw_by_weight
+        choose = _draw_across_lanes if lanes >= _FEWEST_VECTOR_LANES else _draw_across_arms
     else:
         choose = _choose_across_lanes if lanes >= _FEWEST_VECTOR_LANES else _choose_across_arms
     contest = _new_contest(n_arms, lanes)
@@ -141,8 +141,7 @@ def _write_scores(state: Any, streams: Streams, contest: _Contest, turn: Turn) -
 @kernel
 def _write_weights(state: Any, streams: Streams, contest: _Contest, turn: Turn) -> None:
     _open(state, streams, contest, turn)
-    for arm in range(len(contest.scores)):
-        contest.scores[arm] = state.weight(arm, 0)
+    each_lane(len(contest.scores), _weigh_arm, (state, contest, 0))
 
 
 @kernel
@@ -303,26 +302,49 @@ def _explores(state: Any, contest: _Contest, lane: int) -> bool:
 
 
 @kernel
-def _weight(state: Any, contest: _Contest, arm: int, lane: int) -> float:
-    weight: float = state.weight(arm, lane)
-    return max(weight, LEAST_MASKED_WEIGHT) * contest.available[arm] if len(contest.available) else weight
+def _weigh_arm(arm: int, state: Any, contest: _Contest, lane: int) -> None:
+    weight = state.weight(arm, lane)
+    masked = len(contest.available)
+    contest.scores[arm] = max(weight, LEAST_MASKED_WEIGHT) * contest.available[arm] if masked else weight
 
 
 @kernel
-def _draw_by_weight(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
+def _require_usable(usable: bool) -> None:
+    if not usable:
+        raise FloatingPointError("an agent's weights have no positive, finite sum: check the rewards' scale")
+
+
+@kernel
+def _draw_across_arms(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
+    _open(state, streams, contest, turn)
+    for lane in range(len(turn.arm)):
+        each_lane(n_arms, _weigh_arm, (state, contest, lane))
+        total, chosen = contest.scores.sum(), 0
+        _require_usable(0.0 < total < math.inf)
+        left = total * Rng(contest.key[lane], EXACT).uniform()
+        for arm in range(n_arms):
+            chosen = arm if contest.scores[arm] > 0.0 else chosen
+            left -= contest.scores[arm]
+            if left < 0.0:
+                break
+        turn.arm[lane], turn.propensity[lane] = chosen, contest.scores[chosen] / total
+    streams.acts[0] += 1
+
+
+@kernel
+def _draw_across_lanes(state: Any, n_arms: int, streams: Streams, contest: _Contest, turn: Turn) -> None:
     lanes, total, left = len(turn.arm), contest.best, contest.latest
     _open(state, streams, contest, turn)
     for lane in range(lanes):
         total[lane] = 0.0
     for arm in range(n_arms):
         for lane in range(lanes):
-            total[lane] += _weight(state, contest, arm, lane)
+            total[lane] += state.weight(arm, lane)
     usable = True
     for lane in range(lanes):
         usable &= (total[lane] > 0.0) & (total[lane] < math.inf)
         left[lane] = total[lane] * Rng(contest.key[lane], EXACT).uniform()
-    if not usable:
-        raise FloatingPointError("an agent's weights have no positive, finite sum: check the rewards' scale")
+    _require_usable(usable)
     for arm in range(n_arms):
         each_lane(lanes, _pass_arm, (state, contest, turn, arm))
     for lane in range(lanes):
@@ -333,7 +355,7 @@ def _draw_by_weight(state: Any, n_arms: int, streams: Streams, contest: _Contest
 @kernel
 def _pass_arm(lane: int, state: Any, contest: _Contest, turn: Turn, arm: int) -> None:
     """The choice is the last arm with any weight that the draw reaches."""
-    weight, left = _weight(state, contest, arm, lane), contest.latest[lane]
+    weight, left = state.weight(arm, lane), contest.latest[lane]
     reached = (left >= 0.0) & (weight > 0.0)
     turn.arm[lane] = arm if reached else turn.arm[lane]
     turn.propensity[lane] = weight if reached else turn.propensity[lane]

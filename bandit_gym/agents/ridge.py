@@ -58,8 +58,8 @@ class Ridge(NamedTuple):
     x: Features
     dim: int
     width: int
-    intercept: bool
-    shared: bool
+    intercept: int
+    shared: int
     discount: float
     renewal: float
 
@@ -253,8 +253,8 @@ def new_ridge(n_arms: int, dim: Any, ridge: Any, discount: Any, shared: Any, int
         ),
         dim=size(dim),
         width=size(width),
-        intercept=intercept,
-        shared=shared,
+        intercept=Constant(intercept),
+        shared=Constant(shared),
         discount=discount,
         renewal=ridge * (1 - discount**dim),
     )

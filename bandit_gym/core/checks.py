@@ -123,6 +123,8 @@ def choice(name: str, value: Any, known: Iterable[str]) -> str:
 
 def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: str = "the agent") -> float:
     """A finite reward in range, from any kind of real number."""
+    if isinstance(value, float) and low <= value <= high and abs(value) <= MAX_REWARD:
+        return float(value)
     given = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
     if not isinstance(given, numbers.Real) or not abs(given) <= MAX_REWARD:  # type: ignore[operator]
         raise InputError(f"the reward is {shown(value)}; give a finite int or float, within ±{MAX_REWARD:g}")

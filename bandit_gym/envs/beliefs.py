@@ -101,11 +101,14 @@ class Beliefs:
         arrays = self._outcomes, self.counts, self._moments, self.expected_reward
         self.learn = Call(_learn, self.turn, self.space.prior, self.space.horizon, *arrays).run
 
+    def follow(self, turn: Turn) -> None:
+        self.turn = turn
+        self._bind()
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("learn", "observations")}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
-        # Its turn may be a simulation's too, so only its own arrays are replaced.
         vars(self).update({name: writable(value, lane_arrays((value,))) for name, value in values.items()})
         self._bind()
 

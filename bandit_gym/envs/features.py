@@ -11,7 +11,7 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import Array, Shared
+from bandit_gym.core.lanes import ARM_MASK, Array, Shared
 from bandit_gym.core.maths import exp, sine
 from bandit_gym.core.random import LARGEST_NORMAL, Rng
 from bandit_gym.core.simd import each_cell
@@ -20,15 +20,14 @@ from bandit_gym.envs.engine import World, context_rng
 from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, GaussianNoise, size_of
 
 _MOST_UNROLLED = 32
-_INDEX_MASK = 2**31 - 1  # Proves an index not negative.
 
 
 @compiled
 class LinearMeans(NamedTuple):
-    given: Shared  # The weights, or empty where each episode draws them.
+    given: Shared  # The weights as [term × arm], or empty where each episode draws them.
     dim: int
-    arm_features: bool
-    logistic: bool
+    arm_features: int
+    logistic: int
 
     def parameter(self, index: int, rng: Rng) -> float:
         return float(self.given[index]) if len(self.given) else rng.normal()
@@ -46,10 +45,13 @@ def _draw_feature(feature: int, lane: int, world: World, context: Array, std: fl
 
 @kernel
 def _set_mean(arm: int, lane: int, model: LinearMeans, world: World, context: Array) -> None:
-    feature, weight = (arm * model.dim, 0) if model.arm_features else (0, arm * model.dim)
-    feature, weight, total = feature & _INDEX_MASK, weight & _INDEX_MASK, 0.0
+    arm &= ARM_MASK  # The masks prove the indices not negative.
+    total, n_arms = 0.0, len(world.means) & ARM_MASK
     for term in range(model.dim):
-        total += context[feature + term, lane] * world.parameters[weight + term, lane]
+        feature, weight = (
+            (arm * model.dim + term, term) if model.arm_features else (term, term * n_arms + arm)
+        )
+        total += context[feature, lane] * world.parameters[weight, lane]
     world.means[arm, lane] = 1.0 / (1.0 + exp(-total)) if model.logistic else total
 
 
@@ -72,13 +74,13 @@ class _WeightedBandit(ContextualBandit):
         self.dim = size_of("dim", dim, 20, None if given is None else given.shape[-1])
         checks.whole("n_arms × dim", n_arms * self.dim, 1, MAX_PARAMETERS)
         size, limit = self.dim * (n_arms if self.arm_features else 1), LARGEST_NORMAL / math.sqrt(self.dim)
-        values = np.zeros(0) if given is None else given.ravel()
+        values = np.zeros(0) if given is None else given.T.ravel()
         super().__init__(
             LinearMeans(
                 values,
                 Constant(self.dim) if self.dim <= _MOST_UNROLLED else self.dim,
-                self.arm_features,
-                noise is None,
+                Constant(self.arm_features),
+                Constant(noise is None),
             ),
             BernoulliNoise() if noise is None else GaussianNoise(np.full(n_arms, noise)),
             n_arms,

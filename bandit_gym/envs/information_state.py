@@ -158,6 +158,10 @@ class InformationVectorEnv(BanditVectorEnv):
         self.posterior_reward = observer.posterior_reward
         self._beliefs = Beliefs(observer.observation_space, self._simulation.turn)
 
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        vars(self).update(values)
+        self._beliefs.follow(self._simulation.turn)  # Each may have had to copy it.
+
     def _begin(self) -> None:
         super()._begin()
         self._beliefs.begin()

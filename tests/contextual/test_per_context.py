@@ -41,7 +41,7 @@ def test_the_compiled_loop_chooses_as_act_and_update_do(inner, runs):
 
 def test_bad_contexts_are_named_and_change_nothing():
     agent, untouched = (PerContext(BetaThompson(3), 2, seed=0) for _ in range(2))
-    for context in (None, -1, 2, 0.5, "0", [0]):
+    for context in (None, -1, 2, 0.5, "0", [0, 1]):
         with pytest.raises(InputError, match="give an integer from 0 to 1"):
             agent.update(0, 1.0, context)
     np.testing.assert_equal(agent.state, untouched.state)
