@@ -23,6 +23,7 @@ from bandit_gym.core.random import AGENT, stream
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
 _UNCOPIED = ("lock", "_context", "_arm", "_reward", "_choose", "_learn", "_masked", "_scoring")
 
 
@@ -113,7 +114,7 @@ class Agent:
             propensity: the chance that the arm had when it was chosen. Agents that weight rewards
                 by it need it, unless each `act` is answered before the next.
         """
-        if type(reward) is not float or not self._sure_low <= reward <= self._sure_high:
+        if type(reward) not in _PLAIN_NUMBERS or not self._sure_low <= reward <= self._sure_high:
             reward = self._checked_reward(reward)
         self.lock.acquire()
         try:
@@ -323,8 +324,6 @@ class Agent:
                 )
 
     def _checked_reward(self, reward: Any) -> float:
-        if type(reward) in (int, bool) and self._sure_low <= reward <= self._sure_high:
-            return float(reward)
         value = checks.reward(reward, *self.reward_bounds, type(self).__name__)
         if self.binary_rewards and value not in (0.0, 1.0):
             raise InputError(

@@ -84,6 +84,8 @@ def _estimates(agent: "Agent", context: Any, known: dict[str, Array]) -> tuple[A
             _Z_95 * np.sqrt(known["variance"]),
             "prediction in this context, with a 95% interval for noise of size 1",
         )
+    if {"total", "pulls"} <= known.keys() and "mean" not in known:
+        known["mean"] = np.where(known["pulls"] > 0, known["total"], 0) / np.maximum(known["pulls"], 1e-300)
     if {"mean", "pulls"} <= known.keys():
         tried = np.where(known["pulls"] > 0, known["pulls"], np.nan)
         # These agents keep no variance. Half of the rewards' range bounds their deviation.

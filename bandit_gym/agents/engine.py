@@ -16,7 +16,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
 from bandit_gym.core.random import AGENT, EXACT, ONE_TRY, TWO_TRIES, Rng, mix, stream
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.simd import each_lane, each_scattering_lane
 
 LEAST_MASKED_WEIGHT = 1e-300  # A mask may leave only arms whose weights have underflowed.
 
@@ -151,7 +151,7 @@ def _learn_together(state: Any, turn: Turn) -> None:
 
 @kernel
 def _learn(state: Any, turn: Turn) -> None:
-    each_lane(len(turn.arm), _observe, (state, turn))
+    each_scattering_lane(len(turn.arm), _observe, (state, turn))
     state.settle(range(len(turn.arm)))
 
 

@@ -15,11 +15,10 @@ from bandit_gym.core.random import Rng
 
 @compiled
 class HoeffdingBounds(NamedTuple):
-    """Q + c·√(ln t / N), with the root split into a factor of the run and one of the arm."""
+    """Q + c·√(ln t / N), as width·(total·width + radius), where width = 1/√N and radius = c·√(ln t)."""
 
     pulls: PerArm
-    total: PerArm
-    mean: PerArm
+    total: PerArm  # Infinite until the first pull, and so is the score.
     width: PerArm
     steps: PerRun
     radius: PerRun
@@ -27,19 +26,18 @@ class HoeffdingBounds(NamedTuple):
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         width = self.width[arm, lane]
-        bound = float(self.mean[arm, lane] + self.radius[lane] * width)
-        return bound if width < math.inf else math.inf
+        return float(width * (self.total[arm, lane] * width + self.radius[lane]))
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
-        self.pulls[arm, lane], self.total[arm, lane] = pulls, total
-        self.mean[arm, lane] = total / pulls  # Unlike a running mean, this ties whatever the rewards' order.
+        pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane]
+        self.pulls[arm, lane], self.total[arm, lane] = pulls, reward + (total if pulls > 1.0 else 0.0)
         self.width[arm, lane] = math.sqrt(1.0 / pulls)
 
     def settle(self, lanes: range) -> None:
+        steps = self.steps[lanes.start] + 1.0
+        radius = self.c * math.sqrt(log(steps))
         for lane in lanes:
-            self.steps[lane] += 1.0
-            self.radius[lane] = self.c * math.sqrt(log(self.steps[lane]))
+            self.steps[lane], self.radius[lane] = steps, radius
 
     def counts_suffice(self) -> bool:
         return True
@@ -64,9 +62,8 @@ class UCB1(Agent):
         super().__init__(arms, seed=seed)
         self.state = HoeffdingBounds(
             pulls=self.per_arm(),
-            total=self.per_arm(),
-            mean=self.per_arm(),
-            width=self.per_arm(math.inf),
+            total=self.per_arm(math.inf),
+            width=self.per_arm(1.0),
             steps=self.per_run(),
             radius=self.per_run(),
             c=hoeffding_factor(alpha, reward_range),

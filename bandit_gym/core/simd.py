@@ -24,19 +24,29 @@ class _DistinctNode(ir.MDValue):  # type: ignore[misc]
 
 @intrinsic
 def each_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
-    """Call the kernel `function(lane, *arguments)` for each lane. Return how many returned True."""
+    """Call the kernel `function(lane, *arguments)` for each lane. Return whether any returned True."""
+    return _lane_loop(typing_context, function, arguments, interleave=0)
+
+
+@intrinsic
+def each_scattering_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
+    """`each_lane`, four vectors at a time: a gather would otherwise wait for the last scatter."""
+    return _lane_loop(typing_context, function, arguments, interleave=4)
+
+
+def _lane_loop(typing_context: Any, function: Any, arguments: Any, interleave: int) -> Any:
     inner = function.get_call_type(typing_context, (types.int64, *arguments), {})
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         module, implementation = builder.module, context.get_function(function, inner)
         context.add_linking_libs(getattr(implementation, "libs", ()))
         accesses = _DistinctNode(module)
-        total = cgutils.alloca_once_value(builder, args[0].type(0))
+        found = cgutils.alloca_once_value(builder, cgutils.false_bit)
         with cgutils.for_range(builder, args[0]) as loop:
             body = builder.block
             result = implementation(builder, [loop.index, *cgutils.unpack_tuple(builder, args[2])])
             if inner.return_type == types.boolean:
-                builder.store(builder.add(builder.load(total), builder.zext(result, args[0].type)), total)
+                builder.store(builder.or_(builder.load(found), result), found)
             latch = builder.block
         # Inlining hands the call's group on to every load and store inside it.
         for instruction in body.instructions:
@@ -44,10 +54,14 @@ def each_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) ->
                 instruction.set_metadata("llvm.access.group", accesses)
         hints = _DistinctNode(module)
         hints.operands = (hints, module.add_metadata(["llvm.loop.parallel_accesses", accesses]))
+        if interleave:
+            hints.operands += (
+                module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(interleave)]),
+            )
         latch.terminator.set_metadata("llvm.loop", hints)
-        return builder.load(total)
+        return builder.load(found)
 
-    return types.int64(types.int64, function, arguments), emit
+    return types.boolean(types.int64, function, arguments), emit
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -107,7 +108,7 @@ class BanditEnv(gym.Env[Any, Any]):
         """What the latest step paid, before any wrapper changed it."""
         return float(self._reward[0])
 
-    @property
+    @cached_property
     def constant_means(self) -> Array | None:
         """The means, where they are the same at every step of every episode."""
         return None if self.redrawn or hasattr(self.problem.means, "next_mean") else self.means

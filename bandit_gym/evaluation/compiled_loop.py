@@ -23,7 +23,7 @@ _MOST_LANES = 128
 _VECTOR_LANES = 32  # What one pass of an unrolled vector loop covers.
 _BLOCK_BYTES = 2**25
 _CACHE_BYTES = 2**19
-_WORTHWHILE_SCORES = 2**25
+_WORTHWHILE_SCORES = 2**26
 _POLL_SECONDS = 0.1
 
 
