@@ -30,7 +30,7 @@ OURS: dict[str, Callable[[int], Any]] = {
 RACE = Path(__file__).parents[1] / "experiments" / "bernoulli_race.toml"
 
 
-def best_seconds(work: Callable[[], object], repeats: int = 5, budget: float = 10.0) -> float:
+def best_seconds(work: Callable[[], object], repeats: int = 25, budget: float = 4.0) -> float:
     """The fastest of several timings, after a call that compiles. Slow work is timed fewer times."""
     work()
     timings: list[float] = []

@@ -56,6 +56,7 @@ class Agent:
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     lock: threading.RLock
     _needs_facing: bool
+    _draws_by_weight: bool
     _sure_low: float
     _sure_high: float
     _context: Array
@@ -99,15 +100,14 @@ class Agent:
                 self._choose()
             else:
                 self._chooser(available)()
-            self._unanswered += 1
-            self._awaited = position = self._arm[0]
-            return self.arms[position]
+            if self._draws_by_weight:
+                self._unanswered += 1
+                self._awaited = self._arm[0]
+            return self.arms[self._arm[0]]
         finally:
             self.lock.release()
 
-    def update(
-        self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
-    ) -> None:
+    def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
         """Learn from a reward, however late. The arm need not be one that `act` chose.
 
         Args:
@@ -124,15 +124,10 @@ class Agent:
                 position = self._labels.position(arm)
             if self._needs_facing:
                 self._face(context)
-            if propensity is not None:
-                self._turn.propensity[0] = checks.positive("propensity", propensity, high=1)
-            elif (position != self._awaited or self._unanswered != 1) and self.needs_propensity:
-                raise self._propensity_needed("propensity")
+            if self._draws_by_weight or propensity is not None:
+                self._answer(position, propensity)
             self._arm[0] = position
             self._reward[0] = reward
-            self._awaited = -1
-            if self._unanswered:
-                self._unanswered -= 1
             self._learn()
         finally:
             self.lock.release()
@@ -224,7 +219,7 @@ class Agent:
     @property
     def propensity(self) -> float:
         """The chance that the latest `act` gave its arm, for an agent that draws by weight."""
-        if not hasattr(self._state, "weight") or self._awaited < 0:
+        if not self._draws_by_weight or self._awaited < 0:
             raise InputError(
                 "propensity follows an act of an agent that draws by weight; use probabilities()"
             )
@@ -323,6 +318,14 @@ class Agent:
                     "with a new agent or a copy.deepcopy of an unused one"
                 )
 
+    def _answer(self, position: int, propensity: float | None) -> None:
+        """Take the propensity given, or check that the one from the latest `act` still applies."""
+        if propensity is not None:
+            self._turn.propensity[0] = checks.positive("propensity", propensity, high=1)
+        elif self.needs_propensity and (position != self._awaited or self._unanswered != 1):
+            raise self._propensity_needed("propensity")
+        self._unanswered, self._awaited = max(0, self._unanswered - 1), -1
+
     def _checked_reward(self, reward: Any) -> float:
         value = checks.reward(reward, *self.reward_bounds, type(self).__name__)
         if self.binary_rewards and value not in (0.0, 1.0):
@@ -356,6 +359,7 @@ class Agent:
         # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
         self._choose, self._learn = self._bind_and_choose, self._bind_and_learn
         self._masked = self._scoring = None
+        self._draws_by_weight = hasattr(self._state, "weight")
         self._needs_facing, self._sure_low, self._sure_high = True, 1.0, 0.0
 
     def _skip_needless_checks(self) -> None:

@@ -104,9 +104,7 @@ class NeuralLinear(LinearAgent):
         self._layers: list[Array] = []  # Each has a row for each input, then the biases.
         self.state = self._untrained_state()
 
-    def update(
-        self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
-    ) -> None:
+    def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
         with self.lock:
             super().update(arm, reward, context, propensity=propensity)
             self._history.append(np.append((self._arm[0], self._reward[0]), self._context))

@@ -147,9 +147,7 @@ class RegressorSquareCB(SquareCB):
         self._fitted: dict[Any, Any] = {}  # By the arm's label, or under None where all share one.
         self._set_context_size(dim, self._shared)
 
-    def update(
-        self, arm: Any, reward: float, context: Any = None, *, propensity: float | None = None
-    ) -> None:
+    def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
         with self.lock:
             super().update(arm, reward, context, propensity=propensity)
             self._fit(self._arm[0], self._reward[0], self._rows(self._context))
