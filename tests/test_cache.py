@@ -68,6 +68,10 @@ def test_a_change_in_another_file_is_noticed(run, tmp_path):
     assert run() == (17, True)
 
 
+def test_bounds_checks_are_not_skipped_by_the_cache(run):
+    assert [run(), run(NUMBA_BOUNDSCHECK="1")] == [(12, True), (12, True)]
+
+
 def test_two_processes_compile_at_once(run):
     with ThreadPoolExecutor(2) as pool:
         assert [score for score, _ in pool.map(lambda _: run(), range(2))] == [12, 12]

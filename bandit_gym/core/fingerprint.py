@@ -12,6 +12,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
 import numpy as np
+from numba import config
 
 from bandit_gym.core.kernel import DEFAULT_METHODS, OPTIONS, methods
 
@@ -20,7 +21,7 @@ _LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}
 
 def fingerprint(*roots: object) -> str:
     """Digest the roots with the code, classes and constants that they reach."""
-    digest = hashlib.sha256(repr(OPTIONS).encode())
+    digest = hashlib.sha256(repr((OPTIONS, config.BOUNDSCHECK, config.OPT)).encode())
     for part in _parts(roots, (), {}):
         digest.update(part.encode() + b"\0")
     return digest.hexdigest()[:24]
