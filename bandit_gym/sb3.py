@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents import engine
+from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
@@ -230,8 +231,8 @@ class SB3Agent:
 
     def _seat(self, offered: Space[Any], seeds: Array, turn: Turn) -> None:
         trained = self.model.observation_space
-        self._turn, self._streams = turn, engine.new_streams(len(seeds))
-        Call(engine.seed_streams, self._streams, seeds).run()
+        self._turn, self._streams = turn, new_streams(len(seeds))
+        Call(seed_streams, self._streams, seeds).run()
         self._beliefs: Beliefs | None = None
         self._ignores_context = self._has_observed = False
         if isinstance(trained, InformationSpace):
@@ -248,8 +249,7 @@ class SB3Agent:
             self._turn.arm[:] = self._first_choices(observations)
         else:
             chances = _Chances(np.ascontiguousarray(self._chances(observations).T))
-            draw, _ = engine.bind(chances, self.n_arms, self._streams, self._turn)
-            draw.run()
+            engine.bind_choice(chances, self.n_arms, self._streams, self._turn).run()
 
     def _first_choices(self, observations: Any) -> Array:
         with _one_thread():

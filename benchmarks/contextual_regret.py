@@ -1,8 +1,8 @@
 """Regret on UCI's Shuttle and Mushroom beside other libraries', all on the same recorded episodes.
 
-python benchmarks/contextual_regret.py FOLDER [--mabwiser PYTHON] [--vowpalwabbit PYTHON] [--runs 10]
+python benchmarks/contextual_regret.py FOLDER [--runs 10]
 
-FOLDER holds shuttle.trn and agaricus-lepiota.data. Each PYTHON has that library installed.
+FOLDER holds shuttle.trn and agaricus-lepiota.data.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import peers
 from contextual_peers import play, play_peer, record
 
 from bandit_gym.agents import LinEpsilonGreedy, LinTS, LinUCB, NeuralLinear, SquareCB
@@ -41,8 +42,6 @@ def show(name, regrets):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--mabwiser", metavar="PYTHON")
-    parser.add_argument("--vowpalwabbit", metavar="PYTHON")
     parser.add_argument("--runs", type=int, default=10)
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # For the peers, whose matrices are too small to share out.
@@ -52,15 +51,13 @@ def main():
         print(f"{title}: regret over 2,000 steps ± its standard error")
         for name, make in OURS.items():
             show(name, play(make, episodes)["regret"])
-        if options.vowpalwabbit:
-            for peer in ("vw-explore", "vw-squarecb"):
-                show(peer, play_peer(options.vowpalwabbit, peer, episodes)["regret"])
-        if options.mabwiser:
-            ours = play(partial(LinUCB, alpha=alpha), episodes)["regret"]
-            theirs = play_peer(options.mabwiser, "mabwiser", episodes, alpha)["regret"]
-            show(f"LinUCB, α = {alpha}", ours)
-            show(f"mabwiser, α = {alpha}", theirs)
-            show("ours less mabwiser's, run by run", np.subtract(ours, theirs))
+        for peer in ("vw-explore", "vw-squarecb"):
+            show(peer, play_peer(peers.python("vowpalwabbit"), peer, episodes)["regret"])
+        ours = play(partial(LinUCB, alpha=alpha), episodes)["regret"]
+        theirs = play_peer(peers.python("mabwiser"), "mabwiser", episodes, alpha)["regret"]
+        show(f"LinUCB, α = {alpha}", ours)
+        show(f"mabwiser, α = {alpha}", theirs)
+        show("ours less mabwiser's, run by run", np.subtract(ours, theirs))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times one library's decisions. `live.py` runs this under that library's own Python.
+"""Times one library's decisions. `libraries.py` runs this under that library's own Python.
 
 python live_peers.py LIBRARY ARMS...    # prints {"agent/arms": seconds a decision}
 """

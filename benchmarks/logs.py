@@ -1,11 +1,8 @@
 """Times `bandit-gym estimate` on a generated log against reading that log, each in a fresh process.
 
-    python benchmarks/logs.py [--rows 10000000]
-
 The readers only load the file into typed columns. Both sides may use every core.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -50,10 +47,7 @@ def measure(*arguments: object, repeats: int = 2) -> tuple[float, float]:
     return min(times), max(peaks)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    rows = parser.parse_args().rows
+def time_estimates(rows: int = 10_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
         measure("-c", WRITE, path, rows, repeats=1)
@@ -65,7 +59,3 @@ def main() -> None:
         for name, options in ESTIMATES.items():
             seconds, peak = measure("-m", "bandit_gym", "estimate", path, *COLUMNS, *options)
             print(f"{name:20}{seconds:6.2f} s {peak:5.2f} GB   {seconds / fastest:.2f} × the faster reader")
-
-
-if __name__ == "__main__":
-    main()

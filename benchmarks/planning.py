@@ -1,14 +1,6 @@
-"""Times the planners against exact.py and markovianbandit, on one core.
+"""The planners beside exact.py and markovianbandit. Run as a script, it times the latter."""
 
-    python benchmarks/planning.py [--peer-python PATH]
-
-PATH is the Python of a separate environment with markovianbandit-pkg, NumPy, SciPy and Numba.
-Without it, that comparison is left out. Compiling is never timed, for us or for the peer.
-"""
-
-import argparse
 import json
-import os
 import resource
 import statistics
 import subprocess
@@ -20,9 +12,9 @@ from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
+import peers
 
 TABLE_PULLS, TABLE_DISCOUNT = 100, 0.99
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
 def timed(function: Callable[..., Any], *args: Any, repeats: int = 1) -> tuple[Any, float]:
@@ -64,7 +56,7 @@ def compare_values() -> None:
     print(f"  exact.py: {theirs:.8f} in {their_time:.2f} s; ratio {their_time / our_time:.0f}")
 
 
-def compare_indices(peer_python: str | None) -> None:
+def compare_indices() -> None:
     from bandit_gym.planning import gittins_index, gittins_table
 
     states = table_states(TABLE_PULLS)
@@ -72,14 +64,10 @@ def compare_indices(peer_python: str | None) -> None:
     table, our_time = timed(gittins_table, TABLE_PULLS, TABLE_DISCOUNT, repeats=5)
     error = abs(np.array([table[state] for state in states]) - truth).max()
     print(f"{len(states):,} Gittins indices: {our_time:.3f} s, largest error {error:.1e}")
-    if peer_python:
-        command = [peer_python, __file__, "--as-peer"]
-        output = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | ONE_THREAD)
-        indices, seconds = json.loads(output.stdout.splitlines()[-1])
-        error = abs(np.array(indices) - truth).max()
-        print(
-            f"  markovianbandit: {seconds:.1f} s, largest error {error:.1e}; ratio {seconds / our_time:.0f}"
-        )
+    output = subprocess.check_output([peers.python("markovianbandit"), __file__])
+    indices, seconds = json.loads(output.splitlines()[-1])
+    error = abs(np.array(indices) - truth).max()
+    print(f"  markovianbandit: {seconds:.1f} s, largest error {error:.1e}; ratio {seconds / our_time:.0f}")
 
 
 def measure_size(name: str, *args: int) -> str:
@@ -94,23 +82,16 @@ def measure_size(name: str, *args: int) -> str:
     return f"{name}({', '.join(map(str, args))}): {outcome} in {seconds:.2f} s, peak {peak / 1e6:,.0f} MB"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--peer-python", metavar="PATH")
-    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.as_peer:
-        peer_indices(10)
-        print(json.dumps(timed(peer_indices, TABLE_PULLS)))
-        return
+def time_planners() -> None:
     # These come first, because a new process inherits its parent's peak.
     problems = [("optimal_value", *size) for size in ((2, 1000), (3, 60), (4, 30))]
     for problem in (*problems, ("FiniteHorizonTable", 1000)):
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             print(process.submit(measure_size, *problem).result(), flush=True)
     compare_values()
-    compare_indices(options.peer_python)
+    compare_indices()
 
 
 if __name__ == "__main__":
-    main()
+    peer_indices(10)
+    print(json.dumps(timed(peer_indices, TABLE_PULLS)))

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents import beliefs, bulk, chances, counts, engine, resizing, saving
+from bandit_gym.agents.decision import new_streams
 from bandit_gym.agents.labels import Arms as Arms
 from bandit_gym.agents.labels import Labels
 from bandit_gym.core import checks
+from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array, lane_arrays, new_turn, shared_arrays, writable
 from bandit_gym.core.random import AGENT, stream
@@ -64,8 +66,8 @@ class Agent:
     _reward: Any
     _choose: Callable[[], None]
     _learn: Callable[[], None]
-    _masked: tuple[engine.Call, Array] | None
-    _scoring: tuple[engine.Call, Array] | None
+    _masked: tuple[Call, Array] | None
+    _scoring: tuple[Call, Array] | None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
@@ -81,7 +83,7 @@ class Agent:
             len(self._labels.all),
             self._labels.positions,
         )
-        self._streams = engine.new_streams(1)
+        self._streams = new_streams(1)
         self._unanswered = 0  # Acts that no update has followed yet.
         self._awaited = -1  # The arm of the latest act, until an update.
         self.reseed(secrets.randbits(64) if seed is None else seed)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from bandit_gym.agents import engine
+from bandit_gym.agents.decision import Streams
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError, shown
@@ -38,7 +39,7 @@ def act_many(agent: "Agent", contexts: Any, available: Any) -> list[Any]:
     return list(map(agent.arms.__getitem__, positions.tolist()))
 
 
-def decide(state: Any, streams: engine.Streams, turn: Turn, mask: Array, contexts: Array) -> Array:
+def decide(state: Any, streams: Streams, turn: Turn, mask: Array, contexts: Array) -> Array:
     """The position that a one-lane state chooses for each row of contexts. Its stream moves on."""
     choose = engine.bind_choice(state, len(mask), streams, turn, mask.astype(np.int64))
     positions = np.empty(len(contexts), np.int64)
@@ -68,7 +69,7 @@ def update_many(agent: "Agent", arms: Any, rewards: Any, contexts: Any, propensi
         _check_horizon(agent, agent._countdown_of(rows))
     if agent.is_compiled():
         learn = _learn_each_together if hasattr(agent.state, "learn") else _learn_each
-        Call(learn, agent.state, agent._turn, positions, values, chances, rows, one_lane=True).run()
+        Call(learn, agent.state, agent._turn, positions, values, chances, rows, lanes=1).run()
         agent._unanswered, agent._awaited = max(0, agent._unanswered - count), -1 if count else agent._awaited
         return
     for row, context in zip(

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bandit_gym.agents import bulk, engine
+from bandit_gym.agents import bulk
+from bandit_gym.agents.decision import new_streams
+from bandit_gym.agents.drawing import LEAST_MASKED_WEIGHT
 from bandit_gym.agents.laws import LOG_ODDS, Laws, score_laws
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
@@ -28,7 +30,7 @@ def probabilities(agent: "Agent", context: Any, mask: Array) -> Array:
         raise InputError(f"{type(agent).__name__} has its own act, so it needs its own probabilities too")
     scores, state = agent.scores(context), agent.state
     if hasattr(state, "weight"):
-        weights = np.maximum(scores, engine.LEAST_MASKED_WEIGHT) * mask
+        weights = np.maximum(scores, LEAST_MASKED_WEIGHT) * mask
         return np.asarray(weights / weights.sum())
     laws = score_laws(state, agent.n_arms, agent._turn)
     leading = None if laws is None else _chance_of_highest(laws.of(mask))
@@ -45,7 +47,7 @@ def top(agent: "Agent", k: int, context: Any, available: Any) -> list[Any]:
     scores = agent.scores(context)
     rng = np.random.default_rng([int(agent._streams.key[0]), int(agent._streams.acts[0])])
     if hasattr(agent.state, "weight"):  # Adding Gumbel noise draws without replacement.
-        scores = np.log(np.maximum(scores, engine.LEAST_MASKED_WEIGHT)) + rng.gumbel(size=agent.n_arms)
+        scores = np.log(np.maximum(scores, LEAST_MASKED_WEIGHT)) + rng.gumbel(size=agent.n_arms)
     exploring = _exploration(agent.state)
     chosen = [agent._positions[agent.act(context) if available is None else agent.act(context, mask)]]
     mask[chosen[0]] = False
@@ -61,7 +63,7 @@ def _exploration(state: Any) -> float:
     if not hasattr(state, "exploration"):
         return 0.0
     chance = np.zeros(1)
-    Call(_write_exploration, state, chance, one_lane=True).run()
+    Call(_write_exploration, state, chance, lanes=1).run()
     return float(chance[0])
 
 
@@ -113,7 +115,7 @@ def _chance_of_highest(laws: Laws) -> Array | None:
 
 def _simulated(agent: "Agent", mask: Array) -> Array:
     """Frequencies over a stream of their own. A shared half count keeps every available arm above 0."""
-    turn, streams = new_turn(1, agent.context_size), engine.new_streams(1)
+    turn, streams = new_turn(1, agent.context_size), new_streams(1)
     contexts = np.repeat(agent._turn.context.T, _DRAWS // 64, axis=0)
     positions = [bulk.decide(agent.state, streams, turn, mask, contexts) for _ in range(64)]
     counts = np.bincount(np.concatenate(positions), minlength=agent.n_arms) + 0.5 * mask / mask.sum()

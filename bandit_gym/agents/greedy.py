@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
-from bandit_gym.core.lanes import PerArm, PerRun
+from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp
 from bandit_gym.core.random import Rng
 
@@ -48,6 +48,8 @@ class Estimates(NamedTuple):
     total: PerArm
     mean: PerArm
     step_size: float
+
+    steady = True
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return float(self.mean[arm, lane])
@@ -110,20 +112,34 @@ class ExploringEstimates(NamedTuple):
 
     estimates: Estimates
     steps: PerRun
+    chance: PerRun
     epsilon: float
     fade: float
     scale: float
+
+    steady = True
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return self.estimates.score(arm, lane, rng)
 
     def exploration(self, lane: int) -> float:
-        steps = float(self.steps[lane])
-        return min(1.0, self.epsilon * exp(-self.fade * steps) + self.scale / (steps + 1.0))
+        return float(self.chance[lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.estimates.observe(arm, lane, reward)
-        self.steps[lane] += 1.0
+
+    def settle(self, lanes: range) -> None:
+        if self.fade > 0.0 or self.scale > 0.0:
+            steps = self.steps[lanes.start] + 1.0
+            chance = min(1.0, self.epsilon * exp(-self.fade * steps) + self.scale / (steps + 1.0))
+            for lane in lanes:
+                self.steps[lane], self.chance[lane] = steps, chance
+
+    def rearrange(self, places: Array, lanes: range) -> None:
+        """The scale follows the number of arms."""
+        for lane in lanes:
+            self.steps[lane] -= 1.0
+            self.settle(range(lane, lane + 1))
 
     def counts_suffice(self) -> bool:
         return self.estimates.counts_suffice()
@@ -155,10 +171,12 @@ class EpsilonGreedy(Agent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
+        epsilon = checks.number("epsilon", epsilon, 0, 1)
         self.state = ExploringEstimates(
             estimates=_estimates(self, initial_value, initial_count, step_size),
             steps=self.per_run(),
-            epsilon=checks.number("epsilon", epsilon, 0, 1),
+            chance=self.per_run(epsilon),
+            epsilon=epsilon,
             fade=0.0 if half_life is None else math.log(2) / checks.positive("half_life", half_life),
             scale=0.0,
         )
@@ -177,10 +195,12 @@ class DecayingEpsilonGreedy(Agent):
 
     def __init__(self, arms: Arms, c: float = 0.1, min_gap: float = 0.1, *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
+        scale = checks.positive("c", c) * self.n_arms / checks.positive("min_gap", min_gap) ** 2
         self.state = ExploringEstimates(
             estimates=_estimates(self, 0.0, 0, None),
             steps=self.per_run(),
+            chance=self.per_run(min(1.0, scale)),
             epsilon=0.0,
             fade=0.0,
-            scale=checks.positive("c", c) * self.n_arms / checks.positive("min_gap", min_gap) ** 2,
+            scale=scale,
         )

@@ -59,6 +59,9 @@ class _Watcher(NamedTuple):
     def beta(self, a: float, b: float) -> float:
         return self.noted(_BETA, a, b)
 
+    def beta_if_small(self, a: float, b: float, often_small: bool) -> float:
+        return self.beta(a, b)
+
 
 class Laws(NamedTuple):
     """Independent scores: `location` + `scale` × a draw from `family` with `shapes`."""
@@ -101,7 +104,7 @@ class Laws(NamedTuple):
 def score_laws(state: Any, n_arms: int, turn: Turn) -> Laws | None:
     """The laws of a one-lane state's scores in the turn's context, or None if they are not that simple."""
     notes, scores = np.zeros((n_arms, 3)), np.zeros((len(_PROBES), n_arms))
-    Call(_watch, state, turn.context, np.zeros(1, np.uint64), _PROBES, notes, scores, one_lane=True).run()
+    Call(_watch, state, turn.context, np.zeros(1, np.uint64), _PROBES, notes, scores, lanes=1).run()
     kind = int(notes[0, _KIND])
     if (scores == scores[0]).all() and not notes[:, _KIND].any():
         return Laws("", np.zeros((0, n_arms)), scores[0], np.zeros(n_arms))

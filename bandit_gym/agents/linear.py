@@ -1,6 +1,5 @@
 """Contextual agents whose rewards are linear, or logistic, in the features."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, Turn
 from bandit_gym.core.maths import exp
-from bandit_gym.core.random import EXACT, Rng
+from bandit_gym.core.random import EXACT, Rng, arm_key
+from bandit_gym.core.simd import each_cell
 
 
 class LinearAgent(Agent):
@@ -96,6 +96,17 @@ class LinEpsilonGreedy(LinearAgent):
         self.state = LinearEstimates(model, checks.number("epsilon", epsilon, 0, 1))
 
 
+@kernel
+def _predict_contenders(state: Any, context: Array, keys: Array, every_arm: bool) -> None:
+    each_cell(len(state.model.mean), len(keys), _note_optimism, (state, keys))
+    state.model.predict_contenders(context, every_arm)
+
+
+@kernel
+def _note_optimism(arm: int, lane: int, state: Any, keys: Array) -> None:
+    state.model.optimism[arm, lane] = state.optimism(arm, lane, Rng(arm_key(keys[lane], arm), EXACT))
+
+
 @compiled
 class LinearBounds(NamedTuple):
     model: Ridge
@@ -103,11 +114,19 @@ class LinearBounds(NamedTuple):
     alpha: float
 
     def prepare(self, context: Array, keys: Array) -> None:
-        self.model.predict(context, True)
+        self.foresee(context, keys, True)
+
+    def foresee(self, context: Array, keys: Array, every_arm: bool) -> None:
+        if self.model.shared:
+            self.model.predict(context, True)
+        else:
+            _predict_contenders(self, context, keys, every_arm)
+
+    def optimism(self, arm: int, lane: int, rng: Rng) -> float:
+        return self.alpha * self.residuals.noise(self.model, arm, lane)
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        variance = self.model.variance[arm, lane] * self.residuals.noise_variance(self.model, arm, lane)
-        return float(self.model.mean[arm, lane] + self.alpha * math.sqrt(variance))
+        return self.model.score(arm, lane, self.optimism(arm, lane, rng))
 
     def learn(self, turn: Turn) -> None:
         self.residuals.train(self.model, turn)
@@ -155,28 +174,35 @@ class LinearDraws(NamedTuple):
     logistic: bool
 
     def prepare(self, context: Array, keys: Array) -> None:
-        model = self.model
-        model.predict(context, not model.shared)
-        if model.shared:
+        self.foresee(context, keys, True)
+
+    def foresee(self, context: Array, keys: Array, every_arm: bool) -> None:
+        if self.model.shared:
+            self.model.predict(context, False)
             for lane in range(len(keys)):
                 self.draw_jointly(context, lane, Rng(keys[lane], EXACT).fork(-2))
+        else:
+            _predict_contenders(self, context, keys, every_arm)
 
     def draw_jointly(self, context: Array, lane: int, rng: Rng) -> None:
-        """xᵀSz for each arm, with the same z for all."""
+        """xᵀRᵀz for each arm, with the same z for all."""
         model = self.model
         for feature in range(model.dim):
             model.x.projection[feature] = rng.fork(feature).normal()
-        for row in range(model.dim):
-            model.x.gain[row] = model.row_times(model.model(0, lane), row, model.x.projection)
+        model.spread(model.model(0, lane), False)
         for arm in range(len(self.joint_draw)):
             model.read(context, arm, lane)
             self.joint_draw[arm, lane] = dot(model.x.gain, 0, model.x.values, model.width)
 
+    def optimism(self, arm: int, lane: int, rng: Rng) -> float:
+        draw = self.joint_draw[arm, lane] if self.model.shared else rng.normal()
+        return float(self.scale * self.residuals.noise(self.model, arm, lane) * draw)
+
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        own_draw = math.sqrt(self.model.variance[arm, lane]) * rng.normal()
-        draw = self.joint_draw[arm, lane] if self.model.shared else own_draw
-        noise = math.sqrt(self.residuals.noise_variance(self.model, arm, lane))
-        return float(self.model.mean[arm, lane] + self.scale * noise * draw)
+        optimism = self.optimism(arm, lane, rng)
+        if self.model.shared:
+            return float(self.model.mean[arm, lane] + optimism)
+        return self.model.score(arm, lane, optimism)
 
     def learn(self, turn: Turn) -> None:
         if not self.logistic:

@@ -9,7 +9,7 @@ from bandit_gym.agents.posteriors import NormalGammaPosterior, normal_gamma_post
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm, PerRun
-from bandit_gym.core.maths import log
+from bandit_gym.core.maths import fused, log
 from bandit_gym.core.random import Rng
 
 
@@ -26,7 +26,7 @@ class HoeffdingBounds(NamedTuple):
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         width = self.width[arm, lane]
-        return float(width * (self.total[arm, lane] * width + self.radius[lane]))
+        return float(width * fused(self.total[arm, lane], width, self.radius[lane]))
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane]
@@ -78,6 +78,8 @@ class CredibleBounds(NamedTuple):
     gamma_ratio: PerArm
     bound: PerArm
     c: float
+
+    steady = True
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return float(self.bound[arm, lane])

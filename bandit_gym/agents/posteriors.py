@@ -1,24 +1,19 @@
 """The conjugate posteriors that several agents share."""
 
-import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm
-from bandit_gym.core.random import Rng
 
 
 @compiled
 class BetaPosterior(NamedTuple):
-    """Beta(α, β) over each arm's success rate. Its score is a draw."""
+    """Beta(α, β) over each arm's success rate."""
 
     alpha: PerArm
     beta: PerArm
-
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return rng.beta(self.alpha[arm, lane], self.beta[arm, lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.alpha[arm, lane] += reward
@@ -32,19 +27,11 @@ def beta_posterior(agent: Agent, prior: object) -> BetaPosterior:
 
 @compiled
 class NormalGammaPosterior(NamedTuple):
-    """Precision τ ~ Gamma(a, rate b) and mean μ ~ N(θ, 1/(nτ)), where a = (n + 1)/2.
-
-    Its score is a draw of μ. With τ integrated out, that is Student's t with 2a degrees of freedom.
-    """
+    """Precision τ ~ Gamma(a, rate b) and mean μ ~ N(θ, 1/(nτ)), where a = (n + 1)/2."""
 
     theta: PerArm
     n: PerArm
     b: PerArm
-
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        n = self.n[arm, lane]
-        scale = math.sqrt(2.0 * self.b[arm, lane] / (n * (n + 1.0)))
-        return float(self.theta[arm, lane] + scale * rng.student_t(n + 1.0))
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         n, surprise = self.n[arm, lane], reward - self.theta[arm, lane]

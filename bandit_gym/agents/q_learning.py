@@ -8,6 +8,7 @@ import numpy as np
 from bandit_gym.agents import engine
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.binary import HorizonAgent, Position, countdown, first_position
+from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke, invoke_each
 from bandit_gym.core.checks import InputError, shown
@@ -83,7 +84,7 @@ class QLearning(HorizonAgent):
         """
         bandit, horizon = self._checked_bandit(env), self._problem.horizon
         episodes = checks.whole("episodes", episodes, 0, checks.MAX_HORIZON)
-        simulation, streams = Simulation(bandit.problem, _LANES), engine.new_streams(_LANES)
+        simulation, streams = Simulation(bandit.problem, _LANES), new_streams(_LANES)
         seeds, turn = simulation.world.seed, simulation.turn
         seeds[:] = stream(self._streams.key + np.arange(_LANES, dtype=np.uint64), NEXT_EPISODE)
         seeds += np.uint64(self.episodes)
@@ -92,7 +93,7 @@ class QLearning(HorizonAgent):
         )
         block = Block(start, _LANES)
         choose, observe = engine.bind(block.state, self.n_arms, streams, turn)
-        opening = [*block.restart, Call(engine.seed_streams, streams, seeds), simulation.begin]
+        opening = [*block.restart, Call(seed_streams, streams, seeds), simulation.begin]
         stages = _Stages(np.array([call.address for call in opening]), choose, simulation.advance, observe)
         log = _Log(*(np.zeros((_LANES, horizon), kind) for kind in (np.int64, np.int64, np.float64)))
         share = _LANES * (1 + _STEPS_A_CALL // (_LANES * horizon))

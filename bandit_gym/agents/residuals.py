@@ -1,11 +1,13 @@
 """How far a linear model's predictions miss, so that exploration can suit rewards of any scale."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bandit_gym.agents.ridge import Ridge
 from bandit_gym.core import checks
+from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm, PerRun, Turn, chosen_arm
 
@@ -21,13 +23,14 @@ class Residuals(NamedTuple):
     squares: PerArm
     updates: PerArm
     largest: PerRun
-    adaptive: bool
+    adaptive: int
 
-    def noise_variance(self, model: Ridge, arm: int, lane: int) -> float:
+    def noise(self, model: Ridge, arm: int, lane: int) -> float:
+        """The standard deviation."""
         if not self.adaptive:
             return 1.0
         own = 0 if model.shared else arm
-        return float((self.largest[lane] + self.squares[own, lane]) / (1.0 + self.updates[own, lane]))
+        return math.sqrt((self.largest[lane] + self.squares[own, lane]) / (1.0 + self.updates[own, lane]))
 
     def train(self, model: Ridge, turn: Turn) -> None:
         if not self.adaptive:
@@ -43,5 +46,5 @@ class Residuals(NamedTuple):
 
 def new_residuals(n_arms: int, adaptive: bool) -> Residuals:
     return Residuals(
-        np.zeros((n_arms, 1)), np.zeros((n_arms, 1)), np.zeros(1), checks.flag("adaptive", adaptive)
+        np.zeros((n_arms, 1)), np.zeros((n_arms, 1)), np.zeros(1), Constant(checks.flag("adaptive", adaptive))
     )

@@ -1,32 +1,58 @@
 """Thompson sampling: draw a mean for each arm from its posterior, and play the largest."""
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.forgetting import FadingSums, fading_sums
-from bandit_gym.agents.posteriors import BetaPosterior, beta_posterior, normal_gamma_posterior
+from bandit_gym.agents.posteriors import (
+    BetaPosterior,
+    NormalGammaPosterior,
+    beta_posterior,
+    normal_gamma_posterior,
+)
+from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm
-from bandit_gym.core.random import Rng
+from bandit_gym.core.random import BETA, STUDENT_T, Rng
 from bandit_gym.planning.best_arm import BestArmChances
 
 
 @compiled
-class FadingBetaPosterior(NamedTuple):
+class BetaDraws(NamedTuple):
+    posterior: BetaPosterior
+    small_prior: bool
+
+    draws = BETA
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        alpha, beta = self.posterior
+        return rng.beta_if_small(alpha[arm, lane], beta[arm, lane], self.small_prior)
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.posterior.observe(arm, lane, reward)
+
+
+@compiled
+class FadingBetaDraws(NamedTuple):
     """The evidence fades, and the prior stays."""
 
     prior_alpha: PerArm
     prior_beta: PerArm
+    small_prior: bool
     memory: FadingSums
+
+    draws = BETA
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         successes = self.memory.total[arm, lane]
         failures = self.memory.pulls[arm, lane] - successes
-        return rng.beta(self.prior_alpha[arm, lane] + successes, self.prior_beta[arm, lane] + failures)
+        alpha, beta = self.prior_alpha[arm, lane] + successes, self.prior_beta[arm, lane] + failures
+        return rng.beta_if_small(alpha, beta, self.small_prior)
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.memory.observe(arm, lane, reward)
@@ -58,12 +84,32 @@ class BetaThompson(Agent):
     ) -> None:
         super().__init__(arms, seed=seed)
         posterior, memory = beta_posterior(self, prior), fading_sums(self, discount)
-        self.state = posterior if memory.discount == 1 else FadingBetaPosterior(*posterior, memory)
+        small: Any = Constant(np.min(posterior) < 1)
+        self.state = BetaDraws(posterior, small) if memory.discount == 1 else FadingBetaDraws(*posterior, small, memory)
 
     def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
-        if not isinstance(self.state, BetaPosterior):
+        if not isinstance(self.state, BetaDraws):
             return None
-        return BestArmChances(np.hstack([self.state.alpha, self.state.beta]), pulls=horizon - 1)
+        return BestArmChances(np.hstack(self.state.posterior), pulls=horizon - 1)
+
+
+@compiled
+class StudentDraws(NamedTuple):
+    """With the precision integrated out, a mean's posterior is Student's t with n + 1 degrees of freedom."""
+
+    posterior: NormalGammaPosterior
+    scale: PerArm
+
+    draws = STUDENT_T
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        theta, n, _ = self.posterior
+        return float(theta[arm, lane] + self.scale[arm, lane] * rng.student_t(n[arm, lane] + 1.0))
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.posterior.observe(arm, lane, reward)
+        _, n, b = self.posterior
+        self.scale[arm, lane] = math.sqrt(2.0 * b[arm, lane] / (n[arm, lane] * (n[arm, lane] + 1.0)))
 
 
 class GaussianThompson(Agent):
@@ -85,4 +131,4 @@ class GaussianThompson(Agent):
         self, arms: Arms, prior_mean: float = 0.0, prior_std: float = 1.0, *, seed: int | None = None
     ) -> None:
         super().__init__(arms, seed=seed)
-        self.state = normal_gamma_posterior(self, prior_mean, prior_std)
+        self.state = StudentDraws(normal_gamma_posterior(self, prior_mean, prior_std), self.per_arm(prior_std))

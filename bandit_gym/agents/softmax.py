@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.core import checks
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp
+from bandit_gym.core.simd import each_cell
 
 
 @compiled
@@ -50,10 +51,16 @@ class Preferences(NamedTuple):
             for lane in lanes:
                 self.preference[arm, lane] -= self.push[lane] * self.odds[arm, lane]
                 self.highest[lane] = max(self.highest[lane], self.preference[arm, lane])
+        each_cell(arms, len(lanes), _set_odds, (self, lanes.start))
         for arm in range(arms):
             for lane in lanes:
-                self.odds[arm, lane] = exp(self.preference[arm, lane] - self.highest[lane])
                 self.total_odds[lane] += self.odds[arm, lane]
+
+
+@kernel
+def _set_odds(arm: int, offset: int, state: Preferences, first: int) -> None:
+    lane = first + offset
+    state.odds[arm, lane] = exp(state.preference[arm, lane] - state.highest[lane])
 
 
 class GradientBandit(Agent):

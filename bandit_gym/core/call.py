@@ -24,6 +24,7 @@ from numba.core import cgutils, event
 
 from bandit_gym.core.fingerprint import fingerprint
 from bandit_gym.core.kernel import intrinsic, kernel
+from bandit_gym.core.simd import STRIDE
 
 _WORD = ir.IntType(64)
 _SIGNATURE = types.none(types.int64)
@@ -42,14 +43,15 @@ class Call:
     `invoke`), and tuples of those.
 
     Args:
-        one_lane: compile a last axis of length 1 as a constant, so that loops over arms vectorise.
+        lanes: the length of the arrays' lane axis. One lane is compiled in, so that loops over arms
+            vectorise. So is being a multiple of `STRIDE`, which spares loops their leftovers.
     """
 
     def __init__(
-        self, function: Callable[..., None], *args: object, release_gil: bool = False, one_lane: bool = False
+        self, function: Callable[..., None], *args: object, release_gil: bool = False, lanes: int = 0
     ) -> None:
         words = [0]
-        key = (function, _pack(args, words, one_lane), release_gil)
+        key = (function, _pack(args, words, lanes), release_gil)
         with _compiling:
             if key not in _compiled:
                 _compiled[key] = _compile(*key)
@@ -63,15 +65,16 @@ class Call:
         raise TypeError("a Call holds memory addresses and cannot be copied: bind the kernel again")
 
 
-def _pack(value: Any, words: list[int], one_lane: bool) -> Any:
+def _pack(value: Any, words: list[int], lanes: int) -> Any:
     """Append a value's words, and return its layout: all that the machine code depends on."""
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("compiled code takes C-contiguous arrays: use numpy.ascontiguousarray")
         words += value.ctypes.data, *value.shape
-        return value.dtype, value.ndim, one_lane and value.shape[-1:] == (1,)
+        length = lanes if value.shape[-1:] == (lanes,) else 0
+        return value.dtype, value.ndim, 1 if length == 1 else STRIDE if length and not length % STRIDE else 0
     if isinstance(value, tuple):
-        return type(value), *[_pack(item, words, one_lane) for item in value]
+        return type(value), *[_pack(item, words, lanes) for item in value]
     if isinstance(value, Constant):
         return int(value)
     if isinstance(value, float | np.floating):
@@ -107,7 +110,7 @@ def _load(context: Any, builder: Any, layout: Any, words: Iterator[Any]) -> Any:
     data = builder.inttoptr(next(words), element.as_pointer())
     shape = [next(words) for _ in range(kind.ndim)]
     if layout[2]:
-        shape[-1] = _WORD(1)
+        shape[-1] = _WORD(1) if layout[2] == 1 else builder.and_(shape[-1], _WORD(2**31 - STRIDE))
     strides = [_WORD(context.get_abi_sizeof(element))]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))

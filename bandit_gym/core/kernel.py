@@ -76,7 +76,8 @@ def methods(state_class: type) -> dict[str, Callable[..., Any]]:
 
 def _method(function: Function, name: str) -> Function:
     _register_method(name)
-    vars(kernel(function))["registration"] = _Registration(_method, function, name)
+    if function not in _KERNELS:  # Classes may share a method.
+        vars(kernel(function))["registration"] = _Registration(_method, function, name)
     return function
 
 

@@ -4,10 +4,12 @@ They use only exactly rounded operations, so every processor and lane count give
 """
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core.cgutils import unpack_tuple
 
 from bandit_gym.core.kernel import intrinsic, kernel
 
@@ -38,16 +40,25 @@ def bits_of_float(typing_context: Any, value: Any) -> Any:
 
 
 @intrinsic
-def _polynomial(typing_context: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule, unrolled, in fused multiply-adds."""
+def fused(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
+    """first × second + addend, in one instruction."""
+    return types.float64(*[types.float64] * 3), lambda context, builder, signature, args: builder.fma(*args)
+
+
+@intrinsic
+def polynomial(typing_context: Any, x: Any, coefficients: Any) -> Any:
+    """Horner's rule at the precision of `x`. Odd and even powers go apart, which halves the wait."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = builder.extract_value(args[1], 0)
-        for index in range(1, len(coefficients)):
-            total = builder.fma(total, args[0], builder.extract_value(args[1], index))
-        return total
+        terms = [context.cast(builder, term, types.float64, x) for term in unpack_tuple(builder, args[1])]
+        square = builder.fmul(args[0], args[0])
+        odd, even = (
+            reduce(lambda total, term: builder.fma(total, square, term), terms[start % 2 :: 2])
+            for start in (len(terms), len(terms) + 1)
+        )
+        return builder.fma(odd, args[0], even)
 
-    return types.float64(types.float64, coefficients), emit
+    return x(x, coefficients), emit
 
 
 @kernel
@@ -57,7 +68,7 @@ def log_of_normal(x: float) -> float:
     exponent = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = float_from_bits(bits - (exponent << 52))
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    result: float = np.int32(exponent) * math.log(2.0) + ratio * _polynomial(ratio * ratio, _ATANH)
+    result: float = np.int32(exponent) * math.log(2.0) + ratio * polynomial(ratio * ratio, _ATANH)
     return result
 
 
@@ -76,14 +87,14 @@ def exp(x: float) -> float:
     shifted = x * (1 / math.log(2.0)) + _ROUNDER
     exponent = shifted - _ROUNDER
     rest = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
-    result: float = _polynomial(rest, _EXP) * float_from_bits((bits_of_float(shifted) + 1023) << 52)
+    result: float = polynomial(rest, _EXP) * float_from_bits((bits_of_float(shifted) + 1023) << 52)
     return 0.0 if x < -708.0 else math.inf if x > 709.0 else result
 
 
 @kernel
 def sine(x: float) -> float:
     """sin x for |x| ≤ π/2, to 10⁻¹¹."""
-    result: float = x * _polynomial(x * x, _SIN)
+    result: float = x * polynomial(x * x, _SIN)
     return result
 
 

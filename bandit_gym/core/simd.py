@@ -4,6 +4,7 @@ An ordinary loop is vectorised only behind run-time checks for overlapping array
 where each lane writes to an arm of its own. (This is OpenMP's `simd` directive, for Numba.)
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -11,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 
 from bandit_gym.core.kernel import intrinsic, kernel
+
+STRIDE = 16  # The lanes that one pass of `each_lane` covers, on any processor.
 
 
 class _DistinctNode(ir.MDValue):  # type: ignore[misc]
@@ -22,53 +25,54 @@ class _DistinctNode(ir.MDValue):  # type: ignore[misc]
         super().descr(text)
 
 
-@intrinsic
-def each_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
-    """Call the kernel `function(lane, *arguments)` for each lane. Return whether any returned True."""
-    return _lane_loop(typing_context, function, arguments, interleave=0)
+def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
+    """A loop that calls the kernel `function(lane, *arguments)`, and tells whether any call gave True."""
 
+    def each(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
+        inner = function.get_call_type(typing_context, (types.int64, *arguments), {})
 
-@intrinsic
-def each_scattering_lane(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
-    """`each_lane`, four vectors at a time: a gather would otherwise wait for the last scatter."""
-    return _lane_loop(typing_context, function, arguments, interleave=4)
-
-
-def _lane_loop(typing_context: Any, function: Any, arguments: Any, interleave: int) -> Any:
-    inner = function.get_call_type(typing_context, (types.int64, *arguments), {})
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        module, implementation = builder.module, context.get_function(function, inner)
-        context.add_linking_libs(getattr(implementation, "libs", ()))
-        accesses = _DistinctNode(module)
-        found = cgutils.alloca_once_value(builder, cgutils.false_bit)
-        with cgutils.for_range(builder, args[0]) as loop:
-            body = builder.block
-            result = implementation(builder, [loop.index, *cgutils.unpack_tuple(builder, args[2])])
-            if inner.return_type == types.boolean:
-                builder.store(builder.or_(builder.load(found), result), found)
-            latch = builder.block
-        # Inlining hands the call's group on to every load and store inside it.
-        for instruction in body.instructions:
-            if isinstance(instruction, ir.CallInstr):
-                instruction.set_metadata("llvm.access.group", accesses)
-        hints = _DistinctNode(module)
-        hints.operands = (hints, module.add_metadata(["llvm.loop.parallel_accesses", accesses]))
-        if interleave:
-            hints.operands += (
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            module, implementation = builder.module, context.get_function(function, inner)
+            context.add_linking_libs(getattr(implementation, "libs", ()))
+            accesses = _DistinctNode(module)
+            found = cgutils.alloca_once_value(builder, cgutils.false_bit)
+            with cgutils.for_range(builder, args[0]) as loop:
+                body = builder.block
+                result = implementation(builder, [loop.index, *cgutils.unpack_tuple(builder, args[2])])
+                if inner.return_type == types.boolean:
+                    builder.store(builder.or_(builder.load(found), result), found)
+                latch = builder.block
+            # Inlining hands the call's group on to every load and store inside it.
+            for instruction in body.instructions:
+                if isinstance(instruction, ir.CallInstr):
+                    instruction.set_metadata("llvm.access.group", accesses)
+            hints = _DistinctNode(module)
+            hints.operands = (
+                hints,
+                module.add_metadata(["llvm.loop.parallel_accesses", accesses]),
+                module.add_metadata(["llvm.loop.vectorize.width", ir.IntType(32)(width)]),
                 module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(interleave)]),
+                module.add_metadata(["llvm.loop.unroll.disable"]),
             )
-        latch.terminator.set_metadata("llvm.loop", hints)
-        return builder.load(found)
+            latch.terminator.set_metadata("llvm.loop", hints)
+            return builder.load(found)
 
-    return types.boolean(types.int64, function, arguments), emit
+        return types.boolean(types.int64, function, arguments), emit
+
+    return intrinsic(each)
+
+
+# Left to itself, LLVM would fill only half of a register with single-precision numbers.
+each_lane = _lane_loop(8, STRIDE // 8)
+each_in_vector = _lane_loop(8, 1)  # For short loops of any length.
+each_scattering_lane = _lane_loop(4, 1)  # Where each lane writes to an arm of its own.
 
 
 @kernel
 def each_cell(rows: int, lanes: int, function: Any, arguments: Any) -> None:
     """Call `function(row, lane, *arguments)` for independent cells. A single lane vectorises by rows."""
     if lanes == 1:
-        each_lane(rows, _in_first_lane, (function, arguments))
+        each_in_vector(rows, _in_first_lane, (function, arguments))
     else:
         for row in range(rows):
             each_lane(lanes, _in_row, (row, function, arguments))

@@ -24,7 +24,18 @@ from bandit_gym.core.lanes import (
     writable,
     zeros,
 )
-from bandit_gym.core.random import EXACT, NEXT_EPISODE, NOISE, PROBLEM, Rng, stream
+from bandit_gym.core.random import (
+    CONTEXT,
+    EXACT,
+    NEXT_EPISODE,
+    NOISE,
+    PROBLEM,
+    Rng,
+    arm_key,
+    step_key,
+    stream,
+)
+from bandit_gym.core.simd import each_cell, each_lane
 
 
 @default_method
@@ -73,6 +84,7 @@ class World(NamedTuple):
     seed: PerRun
     problem_key: PerRun
     noise_key: PerRun
+    context_key: PerRun
     means: PerArm
     pulls: PerArm
     best_mean: PerRun
@@ -96,6 +108,7 @@ class Simulation:
             seed=zeros(lanes, dtype=np.uint64),
             problem_key=zeros(lanes, dtype=np.uint64),
             noise_key=zeros(lanes, dtype=np.uint64),
+            context_key=zeros(lanes, dtype=np.uint64),
             means=zeros(problem.n_arms, lanes),
             pulls=zeros(problem.n_arms, lanes, dtype=np.int64),
             best_mean=zeros(lanes),
@@ -108,7 +121,7 @@ class Simulation:
         self._bind()
 
     def _bind(self) -> None:
-        call = partial(Call, one_lane=len(self.turn.arm) == 1)
+        call = partial(Call, lanes=len(self.turn.arm))
         self.begin = call(_begin, self.problem, self.world)
         self.advance = call(_advance, self.problem, self.world, self.turn)
         self.pose = [call(_pose, self.problem, self.world, self.turn)] if self.problem.context_size else []
@@ -130,6 +143,7 @@ def _begin(problem: Problem, world: World) -> None:
         seed = world.seed[lane]
         world.problem_key[lane] = stream(problem.seed[0] if len(problem.seed) else seed, PROBLEM)
         world.noise_key[lane] = stream(seed, NOISE)
+        world.context_key[lane] = stream(seed, CONTEXT)
         world.seed[lane] = stream(seed, NEXT_EPISODE)
     for arm in range(problem.n_arms):
         for lane in range(lanes):
@@ -146,7 +160,7 @@ def _begin(problem: Problem, world: World) -> None:
 @kernel
 def context_rng(world: World, lane: int) -> Rng:
     """The generator of this step's context. A `problem_seed` does not fix it."""
-    return Rng(world.noise_key[lane], EXACT).fork(world.step[0]).fork(0)
+    return Rng(step_key(world.context_key[lane], world.step[0]), EXACT)
 
 
 @kernel
@@ -163,20 +177,25 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
         arm = chosen_arm(turn, lane)
         world.pulls[arm, lane] += 1
         world.chosen_mean[lane] = world.means[arm, lane]
-    for lane in range(lanes):
-        mean = world.chosen_mean[lane]
-        rng = Rng(world.noise_key[lane], EXACT).fork(step)
-        source = chosen_arm(turn, lane) + world.noise_offset[lane]
-        turn.reward[lane] = problem.noise.reward(source, mean, rng)
-        world.gap[lane] = world.best_mean[lane] - mean
+    each_lane(lanes, _pay, (problem, world, turn, step))
     step += 1
     world.step[0] = step
     if problem.means.changes_at(step):
-        for arm in range(problem.n_arms):
-            for lane in range(lanes):
-                rng = Rng(world.problem_key[lane], EXACT).fork(step).fork(arm)
-                world.means[arm, lane] = problem.means.next_mean(arm, world.means[arm, lane], step, rng)
+        each_cell(len(world.means), lanes, _move_mean, (problem, world, step))
         _find_best(problem, world)
+
+
+@kernel
+def _pay(lane: int, problem: Problem, world: World, turn: Turn, step: int) -> None:
+    mean, rng = world.chosen_mean[lane], Rng(step_key(world.noise_key[lane], step), EXACT)
+    turn.reward[lane] = problem.noise.reward(chosen_arm(turn, lane) + world.noise_offset[lane], mean, rng)
+    world.gap[lane] = world.best_mean[lane] - mean
+
+
+@kernel
+def _move_mean(arm: int, lane: int, problem: Problem, world: World, step: int) -> None:
+    rng = Rng(arm_key(step_key(world.problem_key[lane], step), arm), EXACT)
+    world.means[arm, lane] = problem.means.next_mean(arm, world.means[arm, lane], step, rng)
 
 
 @kernel

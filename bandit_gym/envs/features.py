@@ -12,8 +12,9 @@ from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, Shared
-from bandit_gym.core.maths import exp, sine
-from bandit_gym.core.random import LARGEST_NORMAL, Rng
+from bandit_gym.core.maths import exp, fused, sine
+from bandit_gym.core.polar import LARGEST_NORMAL
+from bandit_gym.core.random import EXACT, NORMAL, Rng, arm_key
 from bandit_gym.core.simd import each_cell
 from bandit_gym.envs.contextual import MAX_PARAMETERS, ContextualBandit
 from bandit_gym.envs.engine import World, context_rng
@@ -34,13 +35,16 @@ class LinearMeans(NamedTuple):
 
     def pose(self, world: World, context: Array) -> None:
         n_arms, lanes = world.means.shape
-        each_cell(len(context), lanes, _draw_feature, (world, context, 1 / math.sqrt(self.dim)))
+        each_cell((len(context) + 1) // 2, lanes, _draw_features, (world, context, 1 / math.sqrt(self.dim)))
         each_cell(n_arms, lanes, _set_mean, (self, world, context))
 
 
 @kernel
-def _draw_feature(feature: int, lane: int, world: World, context: Array, std: float) -> None:
-    context[feature, lane] = std * context_rng(world, lane).fork(feature).normal()
+def _draw_features(feature: int, lane: int, world: World, context: Array, std: float) -> None:
+    """One from each end, since a random point has two coordinates."""
+    point = Rng(arm_key(context_rng(world, lane).key, feature), EXACT).point(NORMAL)
+    context[(len(context) - 1 - feature) & ARM_MASK, lane] = std * (point.radius * point.cosine)
+    context[feature, lane] = std * (point.radius * point.sine)
 
 
 @kernel
@@ -51,7 +55,7 @@ def _set_mean(arm: int, lane: int, model: LinearMeans, world: World, context: Ar
         feature, weight = (
             (arm * model.dim + term, term) if model.arm_features else (term, term * n_arms + arm)
         )
-        total += context[feature, lane] * world.parameters[weight, lane]
+        total = fused(context[feature, lane], world.parameters[weight, lane], total)
     world.means[arm, lane] = 1.0 / (1.0 + exp(-total)) if model.logistic else total
 
 

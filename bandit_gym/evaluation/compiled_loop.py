@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bandit_gym.agents import Agent, engine
+from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
 from bandit_gym.core.call import Call, invoke_each
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, Block, lane_arrays
+from bandit_gym.core.simd import STRIDE
+from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.feedback import learning_late, queue_bytes
 from bandit_gym.evaluation.plan import Plan
@@ -20,10 +23,11 @@ from bandit_gym.evaluation.stopping import Searches, watching
 from bandit_gym.evaluation.tally import Batch, Tally
 
 _MOST_LANES = 128
-_VECTOR_LANES = 32  # What one pass of an unrolled vector loop covers.
+_MANY_ARMS = 512
 _BLOCK_BYTES = 2**25
-_CACHE_BYTES = 2**19
-_WORTHWHILE_SCORES = 2**26
+_INNER_CACHE_BYTES = 2**15
+_OUTER_CACHE_BYTES = 2**20
+_WORTHWHILE_SCORES = 2**25
 _POLL_SECONDS = 0.1
 
 
@@ -75,29 +79,34 @@ def play(
 
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
-    """As many lanes as fit, evened out so that the last block is not mostly idle."""
-    lane_bytes = sum(array.nbytes for array in lane_arrays(agent.state)) + 16 * agent.n_arms
-    waiting_bytes = queue_bytes(plan.feedback, plan.arena.context_size)
-    most = max(1, min(_MOST_LANES, _BLOCK_BYTES // (lane_bytes + waiting_bytes)))
-    if hasattr(agent.state, "learn"):  # It works lane by lane, so only the cache matters.
-        most = 1 if lane_bytes > _CACHE_BYTES // _VECTOR_LANES else _VECTOR_LANES
-    lanes = -(-plan.runs // -(-plan.runs // most))
-    multiple = _VECTOR_LANES if lanes > _VECTOR_LANES else 8 if lanes > 4 else 1
-    return min(most, -(-lanes // multiple) * multiple)
+    """One lane, with vectors across the arms, or as many tiles as suit the cache and the runs."""
+    state, arms = agent.state, agent.n_arms
+    lane_bytes = sum(array.nbytes for array in lane_arrays(state)) + 24 * arms
+    if STRIDE * (lane_bytes + queue_bytes(plan.feedback, plan.arena.context_size)) > _BLOCK_BYTES:
+        return 1
+    if hasattr(state, "learn"):  # It works lane by lane, so only the cache matters.
+        suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
+    else:
+        suits_one = arms >= _MANY_ARMS and hasattr(state, "score")
+    # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
+    if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
+        return 1
+    most = min(_MOST_LANES, max(STRIDE, _INNER_CACHE_BYTES // lane_bytes // STRIDE * STRIDE))
+    return padded(-(-plan.runs // -(-plan.runs // most)), STRIDE)  # So that the last block is not mostly idle.
 
 
 def _play_batch(agent: Agent, plan: Plan, runs: range, lanes: int, signals: _Signals) -> Batch:
     assert plan.arena.bandit is not None
     simulation = Simulation(plan.arena.bandit.problem, lanes)
     world, turn = simulation.world, simulation.turn
-    block, streams = Block(agent.state, lanes), engine.new_streams(lanes)
+    block, streams = Block(agent.state, lanes), new_streams(lanes)
     choose, learn = engine.bind(block.state, agent.n_arms, streams, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
     )
     learn = learning_late(plan.feedback, learn, turn, world.step)
     stages = (
-        [*block.restart, Call(engine.seed_streams, streams, world.seed), simulation.begin],
+        [*block.restart, Call(seed_streams, streams, world.seed), simulation.begin],
         [*simulation.pose, choose, simulation.advance, learn, tally.record],
         [tally.finish],
     )

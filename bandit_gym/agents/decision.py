@@ -1,0 +1,110 @@
+"""What every way of choosing shares: the random streams, the working space, and exploration."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.core.call import Constant
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
+from bandit_gym.core.random import AGENT, EXACT, Rng, step_key, stream, unit
+from bandit_gym.core.simd import STRIDE, each_lane
+from bandit_gym.core.vectors import padded
+
+CELLS_A_WORD = 64
+ARMS_AHEAD = 16
+
+
+class Streams(NamedTuple):
+    """Each run's random stream, and the position in it."""
+
+    key: PerRun
+    acts: Array
+
+
+class Points(NamedTuple):
+    """Random points drawn ahead, for some arms of a tile of lanes."""
+
+    draw: int  # Which of each generator's points they are, or 0 if the scores draw none.
+    high_bits: Array
+    low_bits: Array
+    radius: Array
+    sine: Array
+    cosine: Array
+
+
+class Decision(NamedTuple):
+    """Working space for one decision on each lane."""
+
+    key: PerRun
+    lottery: PerRun  # Random bits. The high ones decide whether to explore, and the low 32 pick an arm.
+    leader: PerRun
+    best: PerRun
+    runner_up: PerRun  # At least the best score of any arm but the leader.
+    scores: Array  # [tile of `STRIDE` lanes, arm, lane], flat, and padded with −∞ to whole words of cells.
+    counts: Array  # The same memory, as integers.
+    waiting: Array  # The cells whose samples were rejected.
+    retried: Array
+    points: Points
+    available: Array  # Empty, unless some arms of a single lane are masked.
+
+
+def new_streams(lanes: int) -> Streams:
+    return Streams(zeros(lanes, dtype=np.uint64), np.zeros(1, np.int64))
+
+
+def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
+    scores = zeros(padded(n_arms * lanes, CELLS_A_WORD) + 1)  # Never as long as a lane axis.
+    scores[n_arms * lanes :] = -np.inf
+    draw = getattr(state, "draws", 0) if lanes > 1 else 0
+    room = zeros(5, ARMS_AHEAD * STRIDE // 2 if draw else 0)
+    return Decision(
+        key=zeros(lanes, dtype=np.uint64),
+        lottery=zeros(lanes, dtype=np.int64),
+        leader=zeros(lanes, dtype=np.int64),
+        best=zeros(lanes),
+        runner_up=zeros(lanes),
+        scores=scores,
+        counts=scores.view(np.int64),
+        waiting=np.empty(len(scores) + STRIDE, np.int64),
+        retried=np.empty(len(scores) + STRIDE),
+        points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
+        available=np.zeros(0, np.int64) if available is None else available,
+    )
+
+
+@kernel
+def seed_streams(streams: Streams, seeds: Array) -> None:
+    streams.acts[0] = 0
+    for lane in range(len(seeds)):
+        streams.key[lane] = stream(seeds[lane], AGENT)
+
+
+@kernel
+def begin(state: Any, streams: Streams, decision: Decision, turn: Turn, every_arm: bool) -> None:
+    each_lane(len(turn.arm), draw_lots, (streams, decision, streams.acts[0]))
+    state.foresee(turn.context, decision.key, every_arm)
+
+
+@kernel
+def draw_lots(lane: int, streams: Streams, decision: Decision, acts: int) -> None:
+    key = decision.key[lane] = step_key(streams.key[lane], acts)
+    decision.lottery[lane] = np.int64(Rng(key, EXACT).bits(0))
+
+
+@kernel
+def pick(lottery: int, count: int) -> int:
+    """Uniform on 0, …, count − 1, each to within 2⁻³²."""
+    return np.int64((np.uint64(np.uint32(lottery)) * np.uint64(np.uint32(count))) >> np.uint64(32))
+
+
+@kernel
+def explores(state: Any, lottery: int, lane: int) -> bool:
+    chance: float = state.exploration(lane)
+    return (chance > 0.0) & (unit(np.uint64(lottery)) < chance)
+
+
+@kernel
+def lead_or_explore(lane: int, state: Any, n_arms: int, decision: Decision, turn: Turn) -> None:
+    lottery, leader = decision.lottery[lane], decision.leader[lane]
+    turn.arm[lane] = pick(lottery, n_arms) if explores(state, lottery, lane) else leader

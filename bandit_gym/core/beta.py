@@ -1,0 +1,117 @@
+"""The parts of a Beta draw: the ratio of two gamma variates of Marsaglia and Tsang (2000).
+
+With d = shape − ⅓, r = √d and x normal, the step is t = x/3r, and the gamma proposal is d(1 + t)³.
+It passes with a chance above 1 − x⁴/(108 r min(r, r + x/3)), which needs no logarithm.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.maths import exp, log
+from bandit_gym.core.polar import LEVELS, Polar, level
+from bandit_gym.core.single import minus_log_of_fraction, single
+
+_LARGEST_QUICK_SHAPE = 2.0**28  # Above it, a posterior's spread nears single precision.
+_LARGEST_SHAPE = 1e30  # Above it, the spread is below double precision.
+
+
+class Proposal(NamedTuple):
+    step_a: Any
+    step_b: Any
+    distance: Any  # From 0, or if negative from 1, so that it keeps its digits near both.
+    level: Any
+    sure: bool
+
+
+@kernel
+def raised(shape: float) -> float:
+    """Below 1, Gamma(shape) is Gamma(shape + 1) × U^(1/shape)."""
+    return shape + 1.0 if _is_small(shape) else shape
+
+
+@kernel
+def lowered(value: float, bits: Any, a: float, b: float) -> float:
+    """A draw for the `raised` shapes, made one for a and b."""
+    if not (_is_small(a) or _is_small(b)):
+        return value
+    shrink_a = minus_log_of_fraction(bits >> np.uint64(33)) / a if _is_small(a) else 0.0
+    shrink_b = minus_log_of_fraction(bits & np.uint64(2**31 - 1)) / b if _is_small(b) else 0.0
+    return value / (value + (1.0 - value) * exp(shrink_a - shrink_b)) if min(a, b) > 0.0 else math.nan
+
+
+@kernel
+def propose(point: Polar, a: float, b: float) -> Proposal:
+    third = single(1 / 3)
+    shift_a, shift_b = point.radius * third * point.sine, point.radius * third * point.cosine
+    root_a = math.sqrt(min(single(a), single(_LARGEST_SHAPE)) - third)
+    root_b = math.sqrt(min(single(b), single(_LARGEST_SHAPE)) - third)
+    base_a, base_b = root_a + shift_a, root_b + shift_b
+    room_a, room_b = root_a * min(root_a, base_a), root_b * min(root_b, base_b)
+    risk = _squared(_squared(shift_a)) * room_b + _squared(_squared(shift_b)) * room_a
+    margin = single(level(point)) * single(108 / 81 / LEVELS)
+    sure = (min(base_a, base_b) > single(0.0)) & (risk < margin * room_a * room_b)
+    gamma_a, gamma_b = _squared(base_a) * (base_a * root_b), _squared(base_b) * (base_b * root_a)
+    distance = (gamma_a if gamma_a <= gamma_b else -gamma_b) / (gamma_a + gamma_b)
+    return Proposal(shift_a / root_a, shift_b / root_b, distance, level(point), sure)
+
+
+@kernel
+def passes(proposal: Proposal, uniform: float, a: float, b: float) -> bool:
+    """The exact test. `uniform` refines the proposal's level."""
+    if proposal.sure:
+        return True
+    chance = exp(_log_chance(np.float64(proposal.step_a), a) + _log_chance(np.float64(proposal.step_b), b))
+    return bool(1.0 - (proposal.level + uniform) * (1 / LEVELS) < chance)
+
+
+@kernel
+def accepted(proposal: Proposal) -> Proposal:
+    return Proposal(proposal.step_a, proposal.step_b, proposal.distance, proposal.level, True)
+
+
+@kernel
+def quick_value(proposal: Proposal, a: float, b: float) -> float:
+    """NaN, unless the proposal is sure and its shapes suit single precision."""
+    return _position(proposal.distance if proposal.sure & _are_ordinary(a, b) else single(math.nan))
+
+
+@kernel
+def value(proposal: Proposal, a: float, b: float) -> float:
+    if _are_ordinary(a, b):
+        return _position(proposal.distance)
+    base_a, base_b = 1.0 + proposal.step_a, 1.0 + proposal.step_b
+    gamma_a, gamma_b = (a - 1 / 3) * base_a * _squared(base_a), (b - 1 / 3) * base_b * _squared(base_b)
+    return float(gamma_a / (gamma_a + gamma_b))
+
+
+@kernel
+def _position(distance: Any) -> float:
+    widened = np.float64(distance)
+    return float(widened + (1.0 if widened < 0.0 else 0.0))
+
+
+@kernel
+def _is_small(shape: float) -> bool:
+    return bool(single(shape) < single(1.0))
+
+
+@kernel
+def _are_ordinary(a: float, b: float) -> bool:
+    least, most = min(single(a), single(b)), max(single(a), single(b))
+    return bool((least >= single(1.0)) & (most < single(_LARGEST_QUICK_SHAPE)))
+
+
+@kernel
+def _log_chance(step: float, shape: float) -> float:
+    """3d(ln(1 + t) − t + t²/2 − t³/3). It is NaN, which passes no test, where t < −1."""
+    remainder = log(1.0 + step) - step + step * step * (0.5 - step * (1 / 3))
+    tiny = -0.25 * _squared(step * step)  # The first term that is left, where rounding would swamp it.
+    return (3.0 * min(shape, _LARGEST_SHAPE) - 1.0) * (remainder if abs(step) > 1e-3 else tiny)
+
+
+@kernel
+def _squared(x: Any) -> Any:
+    return x * x

@@ -1,0 +1,53 @@
+"""A point of the standard normal distribution in the plane, from one 64-bit hash.
+
+From the top, the bits are 31 of radius, one unused, 19 of angle, a sign, and 12 for a rejection test.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.single import cosine_of_half_turns, minus_log_of_fraction, sine_of_half_turns, single
+
+LARGEST_NORMAL = 6.7  # Above the largest radius, √(−2 ln 2⁻³²).
+LEVELS = 2**12
+
+
+class Polar(NamedTuple):
+    radius: Any
+    sine: Any
+    cosine: Any
+    low_bits: Any
+
+
+@kernel
+def polar(bits: Any) -> Polar:
+    high, low = halves(bits)
+    sine, cosine = direction(low)
+    return Polar(radius(high), sine, cosine, low)
+
+
+@kernel
+def halves(bits: Any) -> tuple[Any, Any]:
+    return np.int32(bits >> np.uint64(33)), np.int32(bits)
+
+
+@kernel
+def radius(high_bits: Any) -> Any:
+    return math.sqrt(single(2.0) * minus_log_of_fraction(high_bits))
+
+
+@kernel
+def direction(low_bits: Any) -> tuple[Any, Any]:
+    """The sine and the cosine. The lowest bits move the angle too, by under 10⁻⁵."""
+    angle = single(low_bits) * single(2.0**-32)
+    cosine = cosine_of_half_turns(angle)
+    return sine_of_half_turns(angle), cosine if np.int32(low_bits << 19) < 0 else -cosine
+
+
+@kernel
+def level(point: Polar) -> Any:
+    """Uniform on 0, …, `LEVELS` − 1, whatever the point."""
+    return np.int32(point.low_bits & (LEVELS - 1))
