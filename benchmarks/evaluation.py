@@ -107,11 +107,11 @@ def beside_baselines() -> None:
 
 
 def on_other_shapes() -> None:
-    shapes = ((9, 10**6, 1), (2, 100, 10**5), (37, 3000, 50), (700, 5000, 20), (10_000, 20_000, 4))
+    shapes = ((9, 10**5, 1), (2, 100, 10**5), (37, 3000, 50), (700, 5000, 20), (10_000, 20_000, 2))
     workloads = []
     for arms, horizon, runs in shapes:
         workloads += [bernoulli(name, arms, horizon, runs) for name in ("epsilon-greedy", "ucb1")]
-        workloads.append(bernoulli("thompson", arms, max(100, horizon // 20), min(runs, 10**4)))
+        workloads.append(bernoulli("thompson", arms, max(100, horizon // (20 if arms < 1000 else 200)), min(runs, 10**4)))
     print(f"\nLowest {min(race('Other shapes', workloads, budget=0.3)):.1f}")
     heading("The largest shapes: ns a decision", "Arms × steps × runs", "`evaluate`")
     for workload in (bernoulli("ucb1", 9, 10**7, 1), bernoulli("ucb1", 9, 100, 10**6)):

@@ -40,18 +40,27 @@ def new_groups(n_arms: int) -> Groups:
 @kernel
 def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, groups: Groups, turn: Turn) -> None:
     masked = len(decision.available)
-    write_scores(state, n_arms, streams, decision, turn, masked > 0)
-    exploring = explores(state, decision.lottery[0], 0)
-    for arm in range(masked):
-        decision.scores[arm] = (0.0 if exploring else decision.scores[arm]) if decision.available[arm] else math.nan
+    begin(state, streams, decision, turn, masked > 0)
+    lottery, scores = decision.lottery[0], decision.scores
+    exploring = explores(state, lottery, 0)
     if exploring and not masked:
-        turn.arm[0] = pick(decision.lottery[0], n_arms)
-    elif n_arms <= CELLS_A_WORD:
-        leaders = _survey(n_arms, decision, 0)[1]
-        turn.arm[0] = _nth_bit(leaders, pick(decision.lottery[0], count_bits(leaders)))
+        turn.arm[0] = pick(lottery, n_arms)
     else:
-        _survey_best(n_arms, decision, groups)
-        turn.arm[0] = _leader(groups, decision.lottery[0])
+        score_alone(state, n_arms, decision)
+        best, unsettled = _survey(n_arms, scores, groups)
+        if unsettled or masked:
+            settle_rejected(state, n_arms, decision)
+            for arm in range(masked):
+                scores[arm] = (0.0 if exploring else scores[arm]) if decision.available[arm] else math.nan
+            best, _ = _survey(n_arms, scores, groups)
+        if n_arms <= CELLS_A_WORD:
+            leaders = _leaders(n_arms, scores, 0, best)
+            turn.arm[0] = _nth_bit(leaders, pick(lottery, count_bits(leaders)))
+        else:
+            for group in range(_group_count(n_arms)):
+                if groups.best[group] == best:
+                    groups.leaders[group] = _leaders(n_arms, scores, group, best)
+            turn.arm[0] = _leader(groups, best, lottery)
     streams.acts[0] += 1
 
 
@@ -59,33 +68,38 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, groups
 def choose_steadily(
     state: Any, n_arms: int, streams: Streams, decision: Decision, groups: Groups, turn: Turn
 ) -> None:
-    if streams.acts[0] == 0:
-        if score_alone(state, n_arms, decision):
-            refuse_nan()
-        for group in range(_group_count(n_arms)):
-            groups.best[group], groups.leaders[group] = _survey(n_arms, decision, group * CELLS_A_WORD)
     begin(state, streams, decision, turn, False)
+    if streams.acts[0] == 0:
+        score_alone(state, n_arms, decision)
+        if _survey(n_arms, decision.scores, groups)[1]:
+            settle_rejected(state, n_arms, decision)
+        for group in range(_group_count(n_arms)):
+            groups.leaders[group] = _leaders(n_arms, decision.scores, group, groups.best[group])
     lottery = decision.lottery[0]
-    turn.arm[0] = pick(lottery, n_arms) if explores(state, lottery, 0) else _leader(groups, lottery)
+    if explores(state, lottery, 0):
+        turn.arm[0] = pick(lottery, n_arms)
+    else:
+        turn.arm[0] = _leader(groups, _highest(groups.best, 0, len(groups.best))[0], lottery)
     streams.acts[0] += 1
 
 
 @kernel
 def follow(state: Any, n_arms: int, decision: Decision, groups: Groups, turn: Turn) -> None:
-    """Note the new score of the arm that was observed."""
+    """Take in the new score of the arm that was observed."""
     arm = chosen_arm(turn, 0)
     value = decision.scores[arm] = score(state, decision, arm, 0, ONE_TRY)
     if math.isnan(value):
         refuse_nan()
     group = arm // CELLS_A_WORD
-    groups.best[group], groups.leaders[group] = _survey(n_arms, decision, group * CELLS_A_WORD)
+    best = groups.best[group] = _highest(decision.scores, group * CELLS_A_WORD, CELLS_A_WORD)[0]
+    groups.leaders[group] = _leaders(n_arms, decision.scores, group, best)
 
 
 @kernel
-def write_scores(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn, every_arm: bool) -> None:
-    begin(state, streams, decision, turn, every_arm)
-    if score_alone(state, n_arms, decision):
-        settle_rejected(state, n_arms, decision)
+def write_scores(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
+    begin(state, streams, decision, turn, True)
+    score_alone(state, n_arms, decision)
+    settle_rejected(state, n_arms, decision)
 
 
 @kernel
@@ -94,43 +108,38 @@ def _group_count(n_arms: int) -> int:
 
 
 @kernel
-def _survey_best(n_arms: int, decision: Decision, groups: Groups) -> None:
-    """Find every group's best score, but the leaders only where they count."""
+def _survey(n_arms: int, scores: Array, groups: Groups) -> tuple[float, bool]:
+    """Note each group's best score. Return the best of all, and whether any score may be NaN."""
+    if n_arms <= CELLS_A_WORD:
+        return _highest(scores, 0, n_arms)
+    best, unsettled = -math.inf, False
     for group in range(_group_count(n_arms)):
-        groups.best[group] = _largest_of(decision.scores, group * CELLS_A_WORD, CELLS_A_WORD)
-    best = _largest_of(groups.best, 0, len(groups.best))
-    for group in range(_group_count(n_arms)):
-        if groups.best[group] == best:
-            groups.leaders[group] = _survey(n_arms, decision, group * CELLS_A_WORD)[1]
+        groups.best[group], doubtful = _highest(scores, group * CELLS_A_WORD, CELLS_A_WORD)
+        best, unsettled = max(best, groups.best[group]), unsettled | doubtful
+    return best, unsettled
 
 
 @kernel
-def _survey(n_arms: int, decision: Decision, first: int) -> tuple[float, int]:
-    if n_arms - first >= CELLS_A_WORD:  # The constant lets the loops unroll.
-        return _best_and_leaders(decision.scores, first, CELLS_A_WORD)
-    best, leaders = _best_and_leaders(decision.scores, first, n_arms - first)
-    return best, leaders & ((1 << (n_arms - first)) - 1)
+def _highest(values: Array, first: int, count: int) -> tuple[float, bool]:
+    highest, doubts = repeated(-math.inf), repeated(0)
+    for start in range(0, count, WIDTH):
+        part = load(values, first + start)
+        highest, doubts = maximum(highest, part), doubts + (part != part)
+    return float(largest(highest)), as_bits(doubts) != 0
 
 
 @kernel
-def _best_and_leaders(scores: Array, first: int, count: int) -> tuple[float, int]:
-    best, leaders = _largest_of(scores, first, count), 0
+def _leaders(n_arms: int, scores: Array, group: int, best: float) -> int:
+    first, leaders = group * CELLS_A_WORD, 0
+    count = min(CELLS_A_WORD, n_arms - first)
     for start in range(0, count, WIDTH):
         leaders |= as_bits(load(scores, first + start) == repeated(best)) << start
-    return best, leaders
+    return leaders if count == CELLS_A_WORD else leaders & ((1 << count) - 1)
 
 
 @kernel
-def _largest_of(values: Array, first: int, count: int) -> float:
-    highest = repeated(-math.inf)
-    for start in range(0, count, WIDTH):
-        highest = maximum(highest, load(values, first + start))
-    return float(largest(highest))
-
-
-@kernel
-def _leader(groups: Groups, lottery: int) -> int:
-    best, tied = _largest_of(groups.best, 0, len(groups.best)), 0
+def _leader(groups: Groups, best: float, lottery: int) -> int:
+    tied = 0
     for start in range(0, len(groups.best), WIDTH):
         level = as_bits(load(groups.best, start) == repeated(best))
         while level:

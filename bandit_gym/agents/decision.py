@@ -44,7 +44,7 @@ class Decision(NamedTuple):
     scores: Array  # [tile of `STRIDE` lanes, arm, lane], flat, and padded with −∞ to whole words of cells.
     counts: Array  # The same memory, as integers.
     waiting: Array  # The cells whose samples were rejected.
-    retried: Array
+    latest: Array  # New scores, of those cells or of the arms just observed.
     points: Points
     available: Array  # Empty, unless some arms of a single lane are masked.
 
@@ -67,7 +67,7 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
         scores=scores,
         counts=scores.view(np.int64),
         waiting=np.empty(len(scores) + STRIDE, np.int64),
-        retried=np.empty(len(scores) + STRIDE),
+        latest=np.empty(len(scores) + STRIDE),
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )

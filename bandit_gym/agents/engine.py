@@ -98,10 +98,8 @@ def bind_learning(state: Any, turn: Turn) -> Call:
 def bind_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Array]:
     """A call that writes the scores or weights that a one-lane state's next decision will see."""
     decision = new_decision(state, n_arms, 1)
-    arguments, scores = (state, n_arms, streams, decision, turn), decision.scores[:n_arms]
-    if hasattr(state, "weight"):
-        return Call(drawing.write_weights, *arguments, lanes=1), scores
-    return Call(alone.write_scores, *arguments, True, lanes=1), scores
+    write = drawing.write_weights if hasattr(state, "weight") else alone.write_scores
+    return Call(write, state, n_arms, streams, decision, turn, lanes=1), decision.scores[:n_arms]
 
 
 @kernel
@@ -117,8 +115,15 @@ def _learn(state: Any, turn: Turn) -> None:
 
 @kernel
 def _learn_and_follow(state: Any, decision: Decision, turn: Turn) -> None:
-    _learn(state, turn)
-    each_lane(len(turn.arm), leaders.follow, (state, decision, turn))
+    each_scattering_lane(len(turn.arm), _observe_and_note, (state, decision, turn))
+    state.settle(range(len(turn.arm)))
+    each_lane(len(turn.arm), leaders.follow, (decision, turn))
+
+
+@kernel
+def _observe_and_note(lane: int, state: Any, decision: Decision, turn: Turn) -> None:
+    observe(lane, state, turn)
+    leaders.note_score(lane, state, decision, turn)
 
 
 @kernel

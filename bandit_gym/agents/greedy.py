@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.core import checks
+from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp
@@ -75,7 +76,7 @@ def _estimates(
         pulls=agent.per_arm(count),
         total=agent.per_arm(count * value),
         mean=agent.per_arm(value),
-        step_size=0.0 if step_size is None else checks.positive("step_size", step_size, high=1),
+        step_size=Constant(0) if step_size is None else checks.positive("step_size", step_size, high=1),
     )
 
 

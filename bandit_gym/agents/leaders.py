@@ -76,10 +76,17 @@ def _in_doubt(offset: int, decision: Decision, first: int) -> bool:
 
 
 @kernel
-def follow(lane: int, state: Any, decision: Decision, turn: Turn) -> None:
-    """Note the new score of the arm that was observed. A NaN leaves the leader in doubt."""
-    arm = chosen_arm(turn, lane)
-    value, leads = score(state, decision, arm, lane, ONE_TRY), arm == decision.leader[lane]
+def note_score(lane: int, state: Any, decision: Decision, turn: Turn) -> None:
+    decision.latest[lane] = score(state, decision, chosen_arm(turn, lane), lane, ONE_TRY)
+
+
+@kernel
+def follow(lane: int, decision: Decision, turn: Turn) -> None:
+    """Take in the new score of the arm that was observed. A NaN leaves the leader in doubt."""
+    arm, value, leader = turn.arm[lane], decision.latest[lane], decision.leader[lane]
     best, runner_up = decision.best[lane], decision.runner_up[lane]
-    decision.best[lane] = value if leads else best
-    decision.runner_up[lane] = runner_up if leads | (value <= runner_up) else value
+    overtakes = (arm != leader) & (value > best)
+    rival = best if overtakes else -math.inf if arm == leader else value
+    decision.leader[lane] = arm if overtakes else leader
+    decision.best[lane] = value if overtakes | (arm == leader) else best
+    decision.runner_up[lane] = runner_up if (rival <= runner_up) | math.isnan(runner_up) else rival

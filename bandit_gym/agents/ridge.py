@@ -129,7 +129,9 @@ class Ridge(NamedTuple):
         given = self.dim - self.intercept
         first = arm * given if self.shared else 0
         for start in range(0, self.width, WIDTH):
-            each_in_vector(WIDTH, _read_feature, (self.x.values, context, lane, start, first, given, self.dim))
+            each_in_vector(
+                WIDTH, _read_feature, (self.x.values, context, lane, start, first, given, self.dim)
+            )
 
     def estimate(self, model: int) -> float:
         return dot(self.models, model + self.rows * self.width, self.x.values, self.width)

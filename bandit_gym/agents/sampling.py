@@ -85,7 +85,11 @@ class BetaThompson(Agent):
         super().__init__(arms, seed=seed)
         posterior, memory = beta_posterior(self, prior), fading_sums(self, discount)
         small: Any = Constant(np.min(posterior) < 1)
-        self.state = BetaDraws(posterior, small) if memory.discount == 1 else FadingBetaDraws(*posterior, small, memory)
+        self.state = (
+            BetaDraws(posterior, small)
+            if memory.discount == 1
+            else FadingBetaDraws(*posterior, small, memory)
+        )
 
     def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
         if not isinstance(self.state, BetaDraws):
@@ -131,4 +135,6 @@ class GaussianThompson(Agent):
         self, arms: Arms, prior_mean: float = 0.0, prior_std: float = 1.0, *, seed: int | None = None
     ) -> None:
         super().__init__(arms, seed=seed)
-        self.state = StudentDraws(normal_gamma_posterior(self, prior_mean, prior_std), self.per_arm(prior_std))
+        self.state = StudentDraws(
+            normal_gamma_posterior(self, prior_mean, prior_std), self.per_arm(prior_std)
+        )

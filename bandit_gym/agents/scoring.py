@@ -70,16 +70,14 @@ def _set_direction(place: int, points: Points) -> None:
 
 
 @kernel
-def score_alone(state: Any, n_arms: int, decision: Decision) -> bool:
-    """`score_tile` for a single lane."""
-    unsettled: bool = each_in_vector(n_arms, _try_alone, (state, decision))
-    return unsettled
+def score_alone(state: Any, n_arms: int, decision: Decision) -> None:
+    """Make one attempt at each score of a single lane."""
+    each_in_vector(n_arms, _try_alone, (state, decision))
 
 
 @kernel
-def _try_alone(arm: int, state: Any, decision: Decision) -> bool:
-    value = decision.scores[arm] = score(state, decision, arm, 0, ONE_TRY)
-    return math.isnan(value)
+def _try_alone(arm: int, state: Any, decision: Decision) -> None:
+    decision.scores[arm] = score(state, decision, arm, 0, ONE_TRY)
 
 
 @kernel
@@ -97,7 +95,7 @@ def settle_rejected(state: Any, n_arms: int, decision: Decision) -> None:
     for place in range(count):
         cell = decision.waiting[place] & _INDEX_MASK
         arm, lane = _arm_and_lane(cell, n_arms, decision)
-        value = decision.retried[place]
+        value = decision.latest[place]
         if math.isnan(value):
             value = score(state, decision, arm, lane, EXACT)
             if math.isnan(value):
@@ -113,7 +111,7 @@ def refuse_nan() -> None:
 @kernel
 def _try_again(place: int, state: Any, n_arms: int, decision: Decision) -> None:
     arm, lane = _arm_and_lane(decision.waiting[place] & _INDEX_MASK, n_arms, decision)
-    decision.retried[place] = score(state, decision, arm, lane, TWO_TRIES)
+    decision.latest[place] = score(state, decision, arm, lane, TWO_TRIES)
 
 
 @kernel

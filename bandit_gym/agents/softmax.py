@@ -19,6 +19,7 @@ class Preferences(NamedTuple):
     highest: PerRun
     mean_reward: PerRun
     steps: PerRun
+    step_size: PerRun
     push: PerRun
     learning_rate: float
     decay: float
@@ -28,19 +29,24 @@ class Preferences(NamedTuple):
         return float(self.odds[arm, lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        step = self.learning_rate / math.sqrt(self.steps[lane] / self.decay + 1.0)
-        self.steps[lane] += 1.0
-        self.mean_reward[lane] += (reward - self.mean_reward[lane]) / self.steps[lane]
-        push = step * (reward - self.mean_reward[lane] if self.baseline else reward)
+        self.mean_reward[lane] += (reward - self.mean_reward[lane]) / (self.steps[lane] + 1.0)
+        push = self.step_size[lane] * (reward - self.mean_reward[lane] if self.baseline else reward)
         self.preference[arm, lane] += push
         self.push[lane] = push
+
+    def settle(self, lanes: range) -> None:
+        steps = self.steps[lanes.start] + 1.0
+        step_size = self.learning_rate / math.sqrt(steps / self.decay + 1.0)
+        for lane in lanes:
+            self.steps[lane], self.step_size[lane] = steps, step_size
+        self.renew(lanes)
 
     def rearrange(self, places: Array, lanes: range) -> None:
         for lane in lanes:
             self.push[lane] = 0.0
-        self.settle(lanes)
+        self.renew(lanes)
 
-    def settle(self, lanes: range) -> None:
+    def renew(self, lanes: range) -> None:
         """Take push × π from every preference, then renew the softmax."""
         arms = len(self.preference)
         for lane in lanes:
@@ -87,6 +93,7 @@ class GradientBandit(Agent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
+        learning_rate = checks.positive("learning_rate", learning_rate)
         self.state = Preferences(
             preference=self.per_arm(),
             odds=self.per_arm(1.0),
@@ -94,8 +101,9 @@ class GradientBandit(Agent):
             highest=self.per_run(),
             mean_reward=self.per_run(),
             steps=self.per_run(),
+            step_size=self.per_run(learning_rate),
             push=self.per_run(),
-            learning_rate=checks.positive("learning_rate", learning_rate),
+            learning_rate=learning_rate,
             decay=math.inf if decay is None else checks.positive("decay", decay),
             baseline=checks.flag("baseline", baseline),
         )

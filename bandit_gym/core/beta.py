@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.maths import exp, log
+from bandit_gym.core.maths import exp, polynomial
 from bandit_gym.core.polar import LEVELS, Polar, level
-from bandit_gym.core.single import minus_log_of_fraction, single
+from bandit_gym.core.single import minus_log, minus_log_of_fraction, single
 
 _LARGEST_QUICK_SHAPE = 2.0**28  # Above it, a posterior's spread nears single precision.
 _LARGEST_SHAPE = 1e30  # Above it, the spread is below double precision.
+_REMAINDER = tuple((-1) ** k / k for k in reversed(range(4, 12)))
 
 
 class Proposal(NamedTuple):
@@ -59,12 +60,13 @@ def propose(point: Polar, a: float, b: float) -> Proposal:
 
 
 @kernel
-def passes(proposal: Proposal, uniform: float, a: float, b: float) -> bool:
-    """The exact test. `uniform` refines the proposal's level."""
+def passes(proposal: Proposal, bits: Any, a: float, b: float) -> bool:
+    """The exact test. The bits refine the proposal's level into a uniform number."""
     if proposal.sure:
         return True
-    chance = exp(_log_chance(np.float64(proposal.step_a), a) + _log_chance(np.float64(proposal.step_b), b))
-    return bool(1.0 - (proposal.level + uniform) * (1 / LEVELS) < chance)
+    below_one = (LEVELS - 1 - proposal.level) * 2**19 + np.int32(bits >> np.uint64(45))
+    risk = _risk(proposal.step_a, a) + _risk(proposal.step_b, b)
+    return bool(risk < minus_log_of_fraction(below_one))
 
 
 @kernel
@@ -105,11 +107,13 @@ def _are_ordinary(a: float, b: float) -> bool:
 
 
 @kernel
-def _log_chance(step: float, shape: float) -> float:
-    """3d(ln(1 + t) − t + t²/2 − t³/3). It is NaN, which passes no test, where t < −1."""
-    remainder = log(1.0 + step) - step + step * step * (0.5 - step * (1 / 3))
-    tiny = -0.25 * _squared(step * step)  # The first term that is left, where rounding would swamp it.
-    return (3.0 * min(shape, _LARGEST_SHAPE) - 1.0) * (remainder if abs(step) > 1e-3 else tiny)
+def _risk(step: Any, shape: float) -> Any:
+    """−ln of the chance to pass: 3d(t − t²/2 + t³/3 − ln(1 + t)). Near t = 0 it needs the series."""
+    one = single(1.0)
+    direct = minus_log(one + step, 0) + step * polynomial(step, (1 / 3, -1 / 2, 1.0))
+    series = _squared(_squared(step)) * polynomial(step, _REMAINDER)
+    weight = single(3.0) * min(single(shape), single(_LARGEST_SHAPE)) - one
+    return weight * (series if abs(step) < single(0.25) else direct) if step > -one else single(math.inf)
 
 
 @kernel

@@ -101,10 +101,12 @@ class Rng(NamedTuple):
 
     def beta_if_small(self, a: float, b: float, often_small: bool) -> float:
         """The same draw. Where a shape is often below 1, saying so keeps it on the vector path."""
-        raised_a, raised_b = (beta.raised(a), beta.raised(b)) if often_small or self.effort == EXACT else (a, b)
+        raised_a, raised_b = (
+            (beta.raised(a), beta.raised(b)) if often_small or self.effort == EXACT else (a, b)
+        )
         proposal, draw = beta.propose(self.point(BETA), raised_a, raised_b), BETA
         if self.effort != ONE_TRY:
-            passed = beta.passes(proposal, unit(self.bits(draw + 1)), raised_a, raised_b)
+            passed = beta.passes(proposal, self.bits(draw + 1), raised_a, raised_b)
             if self.effort == TWO_TRIES:
                 second = beta.propose(polar(self.bits(draw + 2)), raised_a, raised_b)
                 proposal = beta.accepted(proposal) if passed else second
@@ -114,7 +116,7 @@ class Rng(NamedTuple):
                 while not passed:
                     draw += 2
                     proposal = beta.propose(polar(self.bits(draw)), raised_a, raised_b)
-                    passed = beta.passes(proposal, unit(self.bits(draw + 1)), raised_a, raised_b)
+                    passed = beta.passes(proposal, self.bits(draw + 1), raised_a, raised_b)
                 return beta.lowered(beta.value(proposal, raised_a, raised_b), self.bits(-1), a, b)
         value = beta.quick_value(proposal, raised_a, raised_b)
         return beta.lowered(value, self.bits(-1), a, b) if often_small else value

@@ -43,10 +43,16 @@ def _bits(typing_context: Any, value: Any) -> Any:
 @kernel
 def minus_log_of_fraction(numerator: Any) -> Any:
     """−ln((numerator + ½)/2³¹), for a 31-bit integer."""
-    bits = _bits(single(np.int32(numerator)) + single(0.5))
+    return minus_log(single(np.int32(numerator)) + single(0.5), 31)
+
+
+@kernel
+def minus_log(x: Any, scale: int) -> Any:
+    """−ln(x/2^scale), where x is finite and at least 2⁻¹²⁶."""
+    bits = _bits(x)
     exponent = np.int32(np.int32(bits - _SQRT_HALF_BITS) >> 23)
     excess = _from_bits(np.int32(bits - (exponent << 23))) - single(1.0)
-    return single(np.int32(31 - exponent)) * single(math.log(2.0)) - excess * polynomial(excess, _LOG)
+    return single(np.int32(scale - exponent)) * single(math.log(2.0)) - excess * polynomial(excess, _LOG)
 
 
 @kernel

@@ -75,8 +75,10 @@ def _shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any
 
 
 def _reduce(builder: Any, vector: Any, combine: Any) -> Any:
-    while (half := vector.type.count // 2):
-        vector = combine(*(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)))
+    while half := vector.type.count // 2:
+        vector = combine(
+            *(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half))
+        )
     return builder.extract_element(vector, _INDEX(0))
 
 
@@ -218,10 +220,14 @@ def store_totals(typing_context: Any, array: Any, start: Any, vectors: Any) -> A
         def add(first: Any, second: Any, *orders: Iterable[int]) -> Any:
             return builder.fadd(*(_shuffle(builder, first, second, order) for order in orders))
 
-        a, b, c, d = (add(each, each, range(4), range(4, 8)) for each in cgutils.unpack_tuple(builder, args[2]))
+        a, b, c, d = (
+            add(each, each, range(4), range(4, 8)) for each in cgutils.unpack_tuple(builder, args[2])
+        )
         pairs = (add(*pair, (0, 4, 2, 6), (1, 5, 3, 7)) for pair in ((a, b), (c, d)))
         totals = add(*pairs, (0, 1, 4, 5), (2, 3, 6, 7))
-        place = builder.bitcast(_pointer(context, builder, signature, args, _VECTOR), totals.type.as_pointer())
+        place = builder.bitcast(
+            _pointer(context, builder, signature, args, _VECTOR), totals.type.as_pointer()
+        )
         builder.store(totals, place, align=8)
         return context.get_dummy_value()
 

@@ -11,7 +11,7 @@ from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, GaussianNoise
+from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, gaussian_noise
 
 
 @compiled
@@ -53,7 +53,7 @@ class RandomWalkBandit(BanditEnv):
         n_arms = checks.whole("n_arms", n_arms, 1, checks.MAX_ARMS)
         super().__init__(
             WalkingMeans(checks.number("drift", drift, low=0)),
-            GaussianNoise(checks.per_arm("stds", stds, n_arms, low=0)),
+            gaussian_noise(checks.per_arm("stds", stds, n_arms, low=0)),
             n_arms,
             random_means=True,
             horizon=horizon,
@@ -113,10 +113,10 @@ class SwitchingBandit(BanditEnv):
         problem_seed: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        noise: BernoulliNoise | GaussianNoise
+        noise: BernoulliNoise | gaussian_noise
         if checks.choice("rewards", rewards, ("bernoulli", "gaussian")) == "gaussian":
             table = checks.array("means", means, 2)
-            noise = GaussianNoise(checks.per_arm("stds", 1 if stds is None else stds, table.shape[1], low=0))
+            noise = gaussian_noise(checks.per_arm("stds", 1 if stds is None else stds, table.shape[1], low=0))
         elif stds is not None:
             raise InputError('stds is for Gaussian rewards; leave it out, or give rewards="gaussian"')
         else:

@@ -14,7 +14,7 @@ from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.changing import last_at_most
 from bandit_gym.envs.engine import World, context_rng
-from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, GaussianNoise, size_of
+from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, gaussian_noise, size_of
 
 MAX_PARAMETERS = 10**7
 
@@ -117,7 +117,7 @@ class DiscreteContextBandit(ContextualBandit):
             raise InputError(f"context_probs is {shown(chances)}; give {n_contexts} that add up to 1")
         if rewards is None:
             rewards = "bernoulli" if given is None or (given.min() >= 0 and given.max() <= 1) else "gaussian"
-        noise: Any = GaussianNoise(np.ones(n_arms))
+        noise: Any = gaussian_noise(np.ones(n_arms))
         if checks.choice("rewards", rewards, ("bernoulli", "gaussian")) == "bernoulli":
             given = None if given is None else checks.array("means", given, 2, low=0, high=1)
             noise, self.reward_bounds, self.binary_rewards = (

@@ -18,7 +18,7 @@ from bandit_gym.core.random import EXACT, NORMAL, Rng, arm_key
 from bandit_gym.core.simd import each_cell
 from bandit_gym.envs.contextual import MAX_PARAMETERS, ContextualBandit
 from bandit_gym.envs.engine import World, context_rng
-from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, GaussianNoise, size_of
+from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, gaussian_noise, size_of
 
 _MOST_UNROLLED = 32
 
@@ -86,7 +86,7 @@ class _WeightedBandit(ContextualBandit):
                 Constant(self.arm_features),
                 Constant(noise is None),
             ),
-            BernoulliNoise() if noise is None else GaussianNoise(np.full(n_arms, noise)),
+            BernoulliNoise() if noise is None else gaussian_noise(np.full(n_arms, noise)),
             n_arms,
             gym.spaces.Box(-limit, limit, (size,), np.float64),
             self.dim * (1 if self.arm_features else n_arms),
@@ -182,7 +182,7 @@ class WheelBandit(ContextualBandit):
     ) -> None:
         super().__init__(
             WheelMeans(checks.number("delta", delta, 0, 1)),
-            GaussianNoise(np.full(5, 0.01)),
+            gaussian_noise(np.full(5, 0.01)),
             5,
             gym.spaces.Box(-1.0, 1.0, (2,), np.float64),
             horizon=horizon,

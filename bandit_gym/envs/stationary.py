@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
+from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, Shared
@@ -41,9 +42,14 @@ class BetaMeans(NamedTuple):
 @compiled
 class GaussianNoise(NamedTuple):
     stds: Shared
+    all_equal: int  # Which spares each lane a look-up.
 
     def reward(self, arm: int, mean: float, rng: Rng) -> float:
-        return mean + float(self.stds[arm]) * rng.normal()
+        return mean + float(self.stds[0 if self.all_equal else arm]) * rng.normal()
+
+
+def gaussian_noise(stds: Array) -> GaussianNoise:
+    return GaussianNoise(stds, Constant((stds == stds[0]).all()))
 
 
 @compiled
@@ -85,7 +91,7 @@ class GaussianBandit(BanditEnv):
         self.stds = checks.per_arm("stds", stds, n_arms, low=0)
         super().__init__(
             drawn if given is None else GivenMeans(given),
-            GaussianNoise(self.stds),
+            gaussian_noise(self.stds),
             n_arms,
             random_means=given is None,
             horizon=horizon,

@@ -27,6 +27,7 @@ _MANY_ARMS = 512
 _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**15
 _OUTER_CACHE_BYTES = 2**20
+_STEADY_LANE_BYTES = 2**9  # What a step touches, where it rescores only one arm.
 _WORTHWHILE_SCORES = 2**25
 _POLL_SECONDS = 0.1
 
@@ -91,8 +92,11 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
     if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
         return 1
-    most = min(_MOST_LANES, max(STRIDE, _INNER_CACHE_BYTES // lane_bytes // STRIDE * STRIDE))
-    return padded(-(-plan.runs // -(-plan.runs // most)), STRIDE)  # So that the last block is not mostly idle.
+    touched = min(lane_bytes, _STEADY_LANE_BYTES) if getattr(state, "steady", False) else lane_bytes
+    most = min(_MOST_LANES, max(STRIDE, _INNER_CACHE_BYTES // touched // STRIDE * STRIDE))
+    return padded(
+        -(-plan.runs // -(-plan.runs // most)), STRIDE
+    )  # So that the last block is not mostly idle.
 
 
 def _play_batch(agent: Agent, plan: Plan, runs: range, lanes: int, signals: _Signals) -> Batch:
