@@ -20,7 +20,7 @@ from bandit_gym.agents import BUILT_IN, UCB1, NeuralLinear, PerContext, Random
 HORIZON, DIM, CONTEXTS, ENVIRONMENTS = 1000, 12, 5, 1024
 SIZES = (2, 23, 300, 10_000)
 REQUIRED = {"discount": 0.99, "window": 200, "dim": DIM}
-SHORT_HORIZONS = {"BayesOptimal": 100, "QLearning": 100, "NeuralLinear": 200}
+SHORT_HORIZONS = {"BayesOptimal": 100, "QLearning": 20, "NeuralLinear": 200}
 
 
 class Alternating:

@@ -111,7 +111,9 @@ def on_other_shapes() -> None:
     workloads = []
     for arms, horizon, runs in shapes:
         workloads += [bernoulli(name, arms, horizon, runs) for name in ("epsilon-greedy", "ucb1")]
-        workloads.append(bernoulli("thompson", arms, max(100, horizon // (20 if arms < 1000 else 200)), min(runs, 10**4)))
+        workloads.append(
+            bernoulli("thompson", arms, max(100, horizon // (20 if arms < 1000 else 200)), min(runs, 10**4))
+        )
     print(f"\nLowest {min(race('Other shapes', workloads, budget=0.3)):.1f}")
     heading("The largest shapes: ns a decision", "Arms × steps × runs", "`evaluate`")
     for workload in (bernoulli("ucb1", 9, 10**7, 1), bernoulli("ucb1", 9, 100, 10**6)):

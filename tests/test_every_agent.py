@@ -63,7 +63,10 @@ def test_the_compiled_loop_chooses_as_act_and_update_do(make, runs):
 
 def test_results_are_identical_for_any_number_of_workers(make):
     env, agent = gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=HORIZON), make(3)
-    one, three = (evaluate(env, {"agent": agent}, runs=130_000, workers=n)["agent"] for n in (1, 3))
+    one, three = (
+        evaluate(env, {"agent": agent}, runs=130_000 // agent.effort + 500, workers=n)["agent"]
+        for n in (1, 3)
+    )
     np.testing.assert_equal(vars(one), vars(three))
 
 

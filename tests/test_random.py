@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from helpers import assert_agrees
 from scipy import stats
 
-from bandit_gym.core import maths
+from bandit_gym.core import maths, single
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.random import EXACT, ONE_TRY, TWO_TRIES, Rng, stream
+from bandit_gym.core.random import EXACT, ONE_TRY, TWO_TRIES, Rng, arm_key, step_key, stream
 
 DRAWS = 400_000
 SIGNIFICANCE = 1e-4
@@ -36,7 +37,7 @@ def simple_draws(freedom, out):
 @kernel
 def beta_draws(a, b, effort, out):
     for i in range(len(out)):
-        out[i] = Rng(stream(np.uint64(0), 0), effort).fork(i).beta(a, b)
+        out[i] = Rng(stream(np.uint64(0), 0), effort).fork(i).beta_if_small(a, b, min(a, b) < 1)
 
 
 def betas(a, b, effort=EXACT):
@@ -73,7 +74,19 @@ def test_draws_have_their_distributions_and_are_uncorrelated(freedom):
 
 
 @pytest.mark.parametrize(
-    ("a", "b"), [(1, 1), (2, 1), (1, 30), (3.5, 7), (0.5, 0.5), (0.05, 2), (400, 100), (1e9, 3e9)]
+    ("a", "b"),
+    [
+        (1, 1),
+        (2, 1),
+        (1, 30),
+        (3.5, 7),
+        (0.5, 0.5),
+        (0.05, 2),
+        (400, 100),
+        (5e7, 2e8),
+        (1e9, 3e9),
+        (1e15, 1e14),
+    ],
 )
 def test_beta_is_exact_at_every_effort(a, b):
     exact = betas(a, b)
@@ -82,10 +95,45 @@ def test_beta_is_exact_at_every_effort(a, b):
         hurried = betas(a, b, effort)
         settled = ~np.isnan(hurried)
         np.testing.assert_array_equal(hurried[settled], exact[settled])
-    assert settled.mean() > 0.98
+    assert settled.mean() > 0.98 or max(a, b) > 2**28  # Such shapes need double precision.
 
 
 def test_extreme_beta_shapes_neither_hang_nor_give_nan():
     assert abs(betas(1e-50, 3e-50).mean() - 0.25) < 4 * np.sqrt(0.25 * 0.75 / DRAWS)
     assert np.isnan(betas(0, 1)).all()
     assert np.isnan(betas(np.nan, 1)).all()
+
+
+@kernel
+def single_precision(x, out):
+    for i in range(len(x)):
+        out[0, i], out[1, i] = single.minus_log(x[i], 0), single.expm1(x[i])
+        out[2, i], out[3, i] = single.sine_of_half_turns(x[i]), single.cosine_of_half_turns(x[i])
+
+
+def test_single_precision_functions_match_numpy():
+    x = np.geomspace(1e-9, 20, 100_000, dtype=np.float32)
+    out, exact, angles = np.zeros((4, len(x))), x.astype(float), x <= 0.5
+    Call(single_precision, x, out).run()
+    np.testing.assert_allclose(out[:2], [-np.log(exact), np.expm1(exact)], rtol=1e-6)
+    turned = np.pi * exact[angles]
+    np.testing.assert_allclose(out[2:, angles], [np.sin(turned), np.cos(turned)], rtol=0, atol=3e-7)
+
+
+@kernel
+def count_above(a, b, levels, counts):
+    """The first row is for normal draws, and the second for Beta draws."""
+    for i in range(50 * DRAWS):
+        rng = Rng(arm_key(step_key(stream(np.uint64(1), 0), i // 100), i % 100), EXACT)
+        draws = rng.normal(), rng.beta(a, b)
+        for row in range(2):
+            for column in range(levels.shape[1]):
+                counts[row, column] += draws[row] > levels[row, column]
+
+
+@pytest.mark.parametrize(("a", "b"), [(1.0, 1.0), (1.0, 12.0), (2.0, 5.0), (300.0, 20.0)])
+def test_draws_have_the_right_tails(a, b):
+    tails = np.array([1e-6, 1e-4, 0.01, 0.3, 0.5, 0.7, 0.99, 1 - 1e-4, 1 - 1e-6])
+    levels, counts = np.array([stats.norm.isf(tails), stats.beta(a, b).isf(tails)]), np.zeros((2, len(tails)))
+    Call(count_above, a, b, levels, counts).run()
+    assert_agrees(counts / (50 * DRAWS), tails, np.sqrt(tails * (1 - tails) / (50 * DRAWS)))

@@ -53,6 +53,7 @@ class Agent:
     needs_propensity = False  # Whether its state weights rewards, in `observe_weighted`.
     learns_tables = False  # Whether its `Shared` arrays are learned, and so belong in a copy or a file.
     fixed_arms = ""  # Why arms cannot be added or removed, if they cannot.
+    effort = 1  # Roughly what an arm costs a decision, beside UCB1's. It only sizes batches of runs.
     context_size = 0  # How many numbers of context it reads.
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]

@@ -101,6 +101,7 @@ class BetaUCB(Agent):
     [0.9306, 0.75]
     """
 
+    effort = 16
     reward_bounds = (0.0, 1.0)
 
     def __init__(self, arms: Arms, prior: ArrayLike = (1, 1), *, seed: int | None = None) -> None:

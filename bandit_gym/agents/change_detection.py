@@ -113,6 +113,8 @@ class ChangeDetectingUCB(Agent):
     True
     """
 
+    effort = 16
+
     def __init__(
         self,
         arms: Arms,

@@ -8,7 +8,7 @@ from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
 from bandit_gym.core.random import AGENT, EXACT, Rng, step_key, stream, unit
-from bandit_gym.core.simd import STRIDE, each_lane
+from bandit_gym.core.simd import STRIDE, each_in_two_vectors
 from bandit_gym.core.vectors import padded
 
 CELLS_A_WORD = 64
@@ -56,8 +56,8 @@ def new_streams(lanes: int) -> Streams:
 def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
     scores = zeros(padded(n_arms * lanes, CELLS_A_WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
-    draw = getattr(state, "draws", 0) if lanes > 1 else 0
-    room = zeros(5, ARMS_AHEAD * STRIDE // 2 if draw else 0)
+    draw = getattr(state, "draws", 0)
+    room = zeros(5, ARMS_AHEAD * STRIDE // 2 if draw and lanes > 1 else 0)
     return Decision(
         key=zeros(lanes, dtype=np.uint64),
         lottery=zeros(lanes, dtype=np.int64),
@@ -82,7 +82,7 @@ def seed_streams(streams: Streams, seeds: Array) -> None:
 
 @kernel
 def begin(state: Any, streams: Streams, decision: Decision, turn: Turn, every_arm: bool) -> None:
-    each_lane(len(turn.arm), draw_lots, (streams, decision, streams.acts[0]))
+    each_in_two_vectors(len(turn.arm), draw_lots, (streams, decision, streams.acts[0]))
     state.foresee(turn.context, decision.key, every_arm)
 
 
@@ -95,7 +95,8 @@ def draw_lots(lane: int, streams: Streams, decision: Decision, acts: int) -> Non
 @kernel
 def pick(lottery: int, count: int) -> int:
     """Uniform on 0, …, count − 1, each to within 2⁻³²."""
-    return np.int64((np.uint64(np.uint32(lottery)) * np.uint64(np.uint32(count))) >> np.uint64(32))
+    product = np.uint64(np.uint32(lottery)) * np.uint64(np.uint32(count))
+    return int(np.int64(product >> np.uint64(32)))
 
 
 @kernel

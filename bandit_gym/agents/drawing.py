@@ -9,7 +9,7 @@ from bandit_gym.agents.decision import Decision, Streams, begin
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import ARM_MASK, Turn, chosen_arm
 from bandit_gym.core.random import unit
-from bandit_gym.core.simd import each_in_vector, each_lane
+from bandit_gym.core.simd import each_lane
 
 LEAST_MASKED_WEIGHT = 1e-300  # A mask may leave only arms whose weights have underflowed.
 
@@ -88,7 +88,7 @@ def draw_alone(state: Any, n_arms: int, streams: Streams, decision: Decision, tu
 @kernel
 def write_weights(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
     begin(state, streams, decision, turn, True)
-    each_in_vector(n_arms, _write_weight, (state, decision))
+    each_lane(n_arms, _write_weight, (state, decision))
 
 
 @kernel

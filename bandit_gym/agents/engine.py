@@ -4,21 +4,41 @@ A state chooses by `score(arm, lane, rng)` (the largest is played) or by `weight
 are drawn in proportion). It learns by `observe(arm, lane, reward)`, by `observe_weighted` with the
 propensity as well, or by `learn(turn)` for all lanes at once. The default methods below are
 optional. Ties, retries of rejected samples and the order of the loops belong to the engine.
-
-A class with `steady = True` promises that a score draws nothing, and changes only when its own arm
-is observed. The engine then keeps each lane's leader from step to step.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from bandit_gym.agents import alone, drawing, leaders
 from bandit_gym.agents.decision import CELLS_A_WORD, Decision, Streams, new_decision
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import default_method, kernel
+from bandit_gym.core.kernel import State, default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
 from bandit_gym.core.simd import each_lane, each_scattering_lane
+
+
+def steady(state_class: type[State]) -> type[State]:
+    """Promise that a score draws nothing, and changes only when its own arm is observed.
+
+    `evaluate` then keeps each run's leader from step to step.
+    """
+    cast(Any, state_class).steady = True
+    return state_class
+
+
+def draws(distribution: int) -> Callable[[type[State]], type[State]]:
+    """Say which of `NORMAL`, `STUDENT_T` and `BETA` each score draws. That is faster, and changes no value.
+
+    The score must have no loop of its own.
+    """
+
+    def mark(state_class: type[State]) -> type[State]:
+        cast(Any, state_class).draws = distribution
+        return state_class
+
+    return mark
 
 
 @default_method

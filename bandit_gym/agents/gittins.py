@@ -194,6 +194,8 @@ class FiniteHorizonGittins(HorizonAgent):
     [0.5556, 0.5556]
     """
 
+    effort = 16
+
     def __init__(
         self, arms: Arms, horizon: int, prior: ArrayLike = (1, 1), *, seed: int | None = None
     ) -> None:

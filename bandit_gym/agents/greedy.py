@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import steady
 from bandit_gym.core import checks
 from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
@@ -38,6 +39,7 @@ class Random(Agent):
         self.state = Indifference(0.0)
 
 
+@steady
 @compiled
 class Estimates(NamedTuple):
     """Sample averages, or with a step size above 0, recency-weighted averages.
@@ -49,8 +51,6 @@ class Estimates(NamedTuple):
     total: PerArm
     mean: PerArm
     step_size: float
-
-    steady = True
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return float(self.mean[arm, lane])
@@ -107,6 +107,7 @@ class Greedy(Agent):
         self.state = _estimates(self, initial_value, initial_count, step_size)
 
 
+@steady
 @compiled
 class ExploringEstimates(NamedTuple):
     """Explores with probability min(1, ε·e^(−fade·t) + scale/(t + 1)) after t updates."""
@@ -117,8 +118,6 @@ class ExploringEstimates(NamedTuple):
     epsilon: float
     fade: float
     scale: float
-
-    steady = True
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return self.estimates.score(arm, lane, rng)

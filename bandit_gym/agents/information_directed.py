@@ -244,6 +244,8 @@ class IDS(Agent):
     1
     """
 
+    effort = 1000
+
     def __init__(
         self,
         arms: Arms,

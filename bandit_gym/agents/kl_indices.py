@@ -97,6 +97,8 @@ class KLUCB(Agent):
     [0.5, 1.0]
     """
 
+    effort = 4
+
     def __init__(
         self,
         arms: Arms,
@@ -153,6 +155,8 @@ class IMED(Agent):
     >>> agent.act()
     1
     """
+
+    effort = 8
 
     def __init__(
         self,

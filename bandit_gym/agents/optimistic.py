@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bandit_gym.agents.averages import hoeffding_factor
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import steady
 from bandit_gym.agents.posteriors import NormalGammaPosterior, normal_gamma_posterior
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
@@ -70,6 +71,7 @@ class UCB1(Agent):
         )
 
 
+@steady
 @compiled
 class CredibleBounds(NamedTuple):
     """θ + c·√(b/n)·Γ(a − ½)/Γ(a), which changes only for the arm that was pulled."""
@@ -78,8 +80,6 @@ class CredibleBounds(NamedTuple):
     gamma_ratio: PerArm
     bound: PerArm
     c: float
-
-    steady = True
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         return float(self.bound[arm, lane])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.agents.forgetting import FadingSums, fading_sums
 from bandit_gym.agents.posteriors import (
     BetaPosterior,
@@ -22,12 +23,11 @@ from bandit_gym.core.random import BETA, STUDENT_T, Rng
 from bandit_gym.planning.best_arm import BestArmChances
 
 
+@draws(BETA)
 @compiled
 class BetaDraws(NamedTuple):
     posterior: BetaPosterior
     small_prior: bool
-
-    draws = BETA
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         alpha, beta = self.posterior
@@ -37,6 +37,7 @@ class BetaDraws(NamedTuple):
         self.posterior.observe(arm, lane, reward)
 
 
+@draws(BETA)
 @compiled
 class FadingBetaDraws(NamedTuple):
     """The evidence fades, and the prior stays."""
@@ -45,8 +46,6 @@ class FadingBetaDraws(NamedTuple):
     prior_beta: PerArm
     small_prior: bool
     memory: FadingSums
-
-    draws = BETA
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         successes = self.memory.total[arm, lane]
@@ -77,6 +76,7 @@ class BetaThompson(Agent):
     'new'
     """
 
+    effort = 8
     reward_bounds = (0.0, 1.0)
 
     def __init__(
@@ -97,14 +97,13 @@ class BetaThompson(Agent):
         return BestArmChances(np.hstack(self.state.posterior), pulls=horizon - 1)
 
 
+@draws(STUDENT_T)
 @compiled
 class StudentDraws(NamedTuple):
     """With the precision integrated out, a mean's posterior is Student's t with n + 1 degrees of freedom."""
 
     posterior: NormalGammaPosterior
     scale: PerArm
-
-    draws = STUDENT_T
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         theta, n, _ = self.posterior
@@ -130,6 +129,8 @@ class GaussianThompson(Agent):
     >>> agent.act()
     1
     """
+
+    effort = 8
 
     def __init__(
         self, arms: Arms, prior_mean: float = 0.0, prior_std: float = 1.0, *, seed: int | None = None

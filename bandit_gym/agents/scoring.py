@@ -9,7 +9,7 @@ from bandit_gym.agents.decision import ARMS_AHEAD, CELLS_A_WORD, Decision, Point
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.polar import Polar, direction, halves, polar, radius
 from bandit_gym.core.random import EXACT, ONE_TRY, TWO_TRIES, PreparedRng, Rng, arm_key
-from bandit_gym.core.simd import STRIDE, each_in_vector, each_lane
+from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_in_vector, each_lane
 from bandit_gym.core.vectors import WIDTH, as_bits, count_bits, load, lowest_bit, maximum, repeated, store
 
 _INDEX_MASK = 2**31 - 1  # Proves an index not negative.
@@ -25,7 +25,11 @@ def score_tile(state: Any, n_arms: int, decision: Decision, first: int) -> bool:
         if decision.points.draw and arm % ARMS_AHEAD == 0:
             _draw_ahead(decision, arm, min(ARMS_AHEAD, n_arms - arm), first & _INDEX_MASK)
         row = first * n_arms + arm * STRIDE
-        each_lane(STRIDE, _try_in_tile, (state, decision, arm, first & _INDEX_MASK, row & _INDEX_MASK))
+        arguments = state, decision, arm, first & _INDEX_MASK, row & _INDEX_MASK
+        if decision.points.draw:
+            each_in_two_vectors(STRIDE, _try_in_tile, arguments)
+        else:
+            each_lane(STRIDE, _try_in_tile, arguments)
         left, right = load(decision.scores, row), load(decision.scores, row + WIDTH)
         low, high, sums = maximum(low, left), maximum(high, right), sums + (left + right)
     store(decision.best, first, low)
@@ -47,9 +51,9 @@ def _try_in_tile(offset: int, state: Any, decision: Decision, arm: int, first: i
 @kernel
 def _draw_ahead(decision: Decision, first_arm: int, arms: int, first: int) -> None:
     for row in range(arms):
-        each_lane(STRIDE, _hash, (decision, first_arm + row, first, row * STRIDE & _INDEX_MASK))
-    each_lane(arms * STRIDE, _set_radius, (decision.points,))
-    each_lane(arms * STRIDE, _set_direction, (decision.points,))
+        each_in_two_vectors(STRIDE, _hash, (decision, first_arm + row, first, row * STRIDE & _INDEX_MASK))
+    each_in_two_vectors(arms * STRIDE, _set_radius, (decision.points,))
+    each_in_two_vectors(arms * STRIDE, _set_direction, (decision.points,))
 
 
 @kernel
@@ -72,7 +76,10 @@ def _set_direction(place: int, points: Points) -> None:
 @kernel
 def score_alone(state: Any, n_arms: int, decision: Decision) -> None:
     """Make one attempt at each score of a single lane."""
-    each_in_vector(n_arms, _try_alone, (state, decision))
+    if decision.points.draw:
+        each_in_vector(n_arms, _try_alone, (state, decision))
+    else:
+        each_lane(n_arms, _try_alone, (state, decision))
 
 
 @kernel
@@ -89,13 +96,14 @@ def score(state: Any, decision: Decision, arm: int, lane: int, effort: int) -> f
 def settle_rejected(state: Any, n_arms: int, decision: Decision) -> None:
     """Try again packed together, and finish the last few one by one."""
     count = _list_rejected(decision)
-    for place in range(count, count + WIDTH):  # Leftovers would take the scalar path.
-        decision.waiting[place] = decision.waiting[0]
-    each_in_vector((count + WIDTH - 1) & -WIDTH, _try_again, (state, n_arms, decision))
+    if decision.points.draw:
+        for place in range(count, count + WIDTH):  # Leftovers would take the scalar path.
+            decision.waiting[place] = decision.waiting[0]
+        each_in_vector((count + WIDTH - 1) & -WIDTH, _try_again, (state, n_arms, decision))
     for place in range(count):
         cell = decision.waiting[place] & _INDEX_MASK
         arm, lane = _arm_and_lane(cell, n_arms, decision)
-        value = decision.latest[place]
+        value = decision.latest[place] if decision.points.draw else math.nan
         if math.isnan(value):
             value = score(state, decision, arm, lane, EXACT)
             if math.isnan(value):
@@ -119,7 +127,7 @@ def _arm_and_lane(cell: int, n_arms: int, decision: Decision) -> tuple[int, int]
     if len(decision.key) == 1:
         return cell, 0
     row = cell // STRIDE
-    tile = np.int32((np.int32(row) + 0.5) * (1.0 / n_arms))  # Integer division would not vectorise.
+    tile = int(np.int32((np.int32(row) + 0.5) * (1.0 / n_arms)))  # Integer division would not vectorise.
     return (row - tile * n_arms) & _INDEX_MASK, (tile * STRIDE + cell % STRIDE) & _INDEX_MASK
 
 

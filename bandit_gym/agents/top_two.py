@@ -87,6 +87,8 @@ class TopTwoThompson(FixedConfidenceAgent):
     'new'
     """
 
+    effort = 100
+
     def __init__(
         self,
         arms: Arms,

@@ -126,6 +126,8 @@ class TrackAndStop(FixedConfidenceAgent):
     'new'
     """
 
+    effort = 100
+
     def __init__(
         self,
         arms: Arms,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.core import beta
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.kernel import compiled, kernel, methods
 from bandit_gym.core.maths import float_from_bits
 from bandit_gym.core.polar import Polar, polar
 from bandit_gym.core.single import expm1, single
@@ -122,7 +122,6 @@ class Rng(NamedTuple):
         return beta.lowered(value, self.bits(-1), a, b) if often_small else value
 
 
-@compiled
 class PreparedRng(NamedTuple):
     """An `Rng` with one of its points drawn ahead. Short loops run faster than one long one."""
 
@@ -131,11 +130,14 @@ class PreparedRng(NamedTuple):
     draw: int
     ready: Polar
 
-    fork, bits, uniform, integer = Rng.fork, Rng.bits, Rng.uniform, Rng.integer
-    normal, student_t, beta, beta_if_small = Rng.normal, Rng.student_t, Rng.beta, Rng.beta_if_small
-
     def point(self, draw: int) -> Polar:
-        return self.ready if draw == self.draw else polar(self.bits(draw))
+        return self.ready if draw == self.draw else Rng(self.key, self.effort).point(draw)
+
+
+for _name, _method in methods(Rng).items():
+    if _name != "point":
+        setattr(PreparedRng, _name, _method)
+compiled(PreparedRng)
 
 
 @kernel

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 
 from bandit_gym.core.kernel import intrinsic, kernel
@@ -47,13 +47,12 @@ def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
                 if isinstance(instruction, ir.CallInstr):
                     instruction.set_metadata("llvm.access.group", accesses)
             hints = _DistinctNode(module)
-            hints.operands = (
-                hints,
-                module.add_metadata(["llvm.loop.parallel_accesses", accesses]),
-                module.add_metadata(["llvm.loop.vectorize.width", ir.IntType(32)(width)]),
-                module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(interleave)]),
-                module.add_metadata(["llvm.loop.unroll.disable"]),
-            )
+            hints.operands = (hints, module.add_metadata(["llvm.loop.parallel_accesses", accesses]))
+            counts = {"vectorize.width": 0 if config.BOUNDSCHECK else width, "interleave.count": interleave}
+            for name, count in counts.items():
+                if count:
+                    hints.operands += (module.add_metadata([f"llvm.loop.{name}", ir.IntType(32)(count)]),)
+            hints.operands += (module.add_metadata(["llvm.loop.unroll.disable"]),)
             latch.terminator.set_metadata("llvm.loop", hints)
             return builder.load(found)
 
@@ -62,10 +61,15 @@ def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
     return intrinsic(each)
 
 
-# Left to itself, LLVM would fill only half of a register with single-precision numbers.
-each_lane = _lane_loop(8, STRIDE // 8)
-each_in_vector = _lane_loop(8, 1)  # For short loops of any length.
-each_scattering_lane = _lane_loop(4, 1)  # Where each lane writes to an arm of its own.
+each_lane = _lane_loop(0, 0)
+each_scattering_lane = _lane_loop(
+    0, 2
+)  # For lanes that write to arms of their own: gathers wait for scatters.
+
+# Left to itself, LLVM fills only half of a register with single-precision numbers. But it prints a
+# remark where it is given a width and cannot vectorise, so these are for code that is known to.
+each_in_vector = _lane_loop(8, 1)
+each_in_two_vectors = _lane_loop(8, 2)
 
 
 @kernel
@@ -75,7 +79,7 @@ def each_cell(rows: int, lanes: int, function: Any, arguments: Any) -> None:
         each_in_vector(rows, _in_first_lane, (function, arguments))
     else:
         for row in range(rows):
-            each_lane(lanes, _in_row, (row, function, arguments))
+            each_in_two_vectors(lanes, _in_row, (row, function, arguments))
 
 
 @kernel

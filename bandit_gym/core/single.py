@@ -13,6 +13,7 @@ from bandit_gym.core.kernel import intrinsic, kernel
 from bandit_gym.core.maths import polynomial
 
 _SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+_LN2_HIGH = 355 / 512  # An exponent times it is exact.
 _ROUNDER = 1.5 * 2.0**23  # Adding it leaves the nearest integer in the low bits.
 
 # Interpolants at Chebyshev's nodes, highest power first.
@@ -59,7 +60,8 @@ def minus_log(x: Any, scale: int) -> Any:
 def expm1(x: Any) -> Any:
     """eˣ − 1 for x ≥ 0; infinite above e⁸⁸."""
     shifted = x * single(1 / math.log(2.0)) + single(_ROUNDER)
-    rest = x - (shifted - single(_ROUNDER)) * single(math.log(2.0))
+    exponent = shifted - single(_ROUNDER)
+    rest = x - exponent * single(_LN2_HIGH) - exponent * single(math.log(2.0) - _LN2_HIGH)
     power = _from_bits(np.int32((_bits(shifted) + 127) << 23))
     result = power * (rest * polynomial(rest, _EXPM1)) + (power - single(1.0))
     return single(math.inf) if x > single(88.0) else result

@@ -28,8 +28,11 @@ class ScriptedRewards(NamedTuple):
     def changes_at(self, step: int) -> bool:
         return self.table.changes_at(step)
 
-    def next_mean(self, arm: int, mean: float, step: int, rng: Rng) -> float:
-        return self.table.next_mean(arm, mean, step, rng)
+    def phase(self, step: int) -> int:
+        return self.table.phase(step)
+
+    def next_mean(self, arm: int, mean: float, phase: int, rng: Rng) -> float:
+        return self.table.next_mean(arm, mean, phase, rng)
 
     def benchmark_arm(self) -> int:
         return self.best_arm

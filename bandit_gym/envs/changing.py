@@ -11,7 +11,7 @@ from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, gaussian_noise
+from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, GaussianNoise, gaussian_noise
 
 
 @compiled
@@ -24,7 +24,7 @@ class WalkingMeans(NamedTuple):
     def changes_at(self, step: int) -> bool:
         return True
 
-    def next_mean(self, arm: int, mean: float, step: int, rng: Rng) -> float:
+    def next_mean(self, arm: int, mean: float, phase: int, rng: Rng) -> float:
         return mean + self.drift * rng.normal()
 
 
@@ -65,9 +65,10 @@ class RandomWalkBandit(BanditEnv):
 @kernel
 def last_at_most(ascending: Array, start: int, stop: int, value: float) -> int:
     """The last position from `start` to before `stop` whose entry is at most `value`, else `start`."""
-    while stop - start > 1:
-        middle = (start + stop) >> 1
-        start, stop = (middle, stop) if ascending[middle] <= value else (start, middle)
+    length = stop - start
+    while length > 1:  # Always as many rounds, and no branch to mispredict.
+        half = length >> 1
+        start, length = start + half * (ascending[start + half] <= value), length - half
     return start
 
 
@@ -85,8 +86,8 @@ class PhasedMeans(NamedTuple):
     def changes_at(self, step: int) -> bool:
         return bool(self.starts[self.phase(step)] == step)
 
-    def next_mean(self, arm: int, mean: float, step: int, rng: Rng) -> float:
-        return float(self.values[self.phase(step), arm])
+    def next_mean(self, arm: int, mean: float, phase: int, rng: Rng) -> float:
+        return float(self.values[phase, arm])
 
 
 class SwitchingBandit(BanditEnv):
@@ -113,7 +114,7 @@ class SwitchingBandit(BanditEnv):
         problem_seed: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        noise: BernoulliNoise | gaussian_noise
+        noise: BernoulliNoise | GaussianNoise
         if checks.choice("rewards", rewards, ("bernoulli", "gaussian")) == "gaussian":
             table = checks.array("means", means, 2)
             noise = gaussian_noise(checks.per_arm("stds", 1 if stds is None else stds, table.shape[1], low=0))

@@ -35,7 +35,7 @@ from bandit_gym.core.random import (
     step_key,
     stream,
 )
-from bandit_gym.core.simd import each_cell, each_lane
+from bandit_gym.core.simd import each_cell, each_in_two_vectors
 
 
 @default_method
@@ -56,7 +56,13 @@ def changes_at(self: Any, step: int) -> bool:
 
 
 @default_method
-def next_mean(self: Any, arm: int, mean: float, step: int, rng: Rng) -> float:
+def phase(self: Any, step: int) -> int:
+    """What `next_mean` needs to know of the step, worked out once for all arms and lanes."""
+    return step
+
+
+@default_method
+def next_mean(self: Any, arm: int, mean: float, phase: int, rng: Rng) -> float:
     return mean
 
 
@@ -177,11 +183,11 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
         arm = chosen_arm(turn, lane)
         world.pulls[arm, lane] += 1
         world.chosen_mean[lane] = world.means[arm, lane]
-    each_lane(lanes, _pay, (problem, world, turn, step))
+    each_in_two_vectors(lanes, _pay, (problem, world, turn, step))
     step += 1
     world.step[0] = step
     if problem.means.changes_at(step):
-        each_cell(len(world.means), lanes, _move_mean, (problem, world, step))
+        each_cell(len(world.means), lanes, _move_mean, (problem, world, step, problem.means.phase(step)))
         _find_best(problem, world)
 
 
@@ -193,9 +199,9 @@ def _pay(lane: int, problem: Problem, world: World, turn: Turn, step: int) -> No
 
 
 @kernel
-def _move_mean(arm: int, lane: int, problem: Problem, world: World, step: int) -> None:
+def _move_mean(arm: int, lane: int, problem: Problem, world: World, step: int, phase: int) -> None:
     rng = Rng(arm_key(step_key(world.problem_key[lane], step), arm), EXACT)
-    world.means[arm, lane] = problem.means.next_mean(arm, world.means[arm, lane], step, rng)
+    world.means[arm, lane] = problem.means.next_mean(arm, world.means[arm, lane], phase, rng)
 
 
 @kernel

@@ -23,7 +23,7 @@ from bandit_gym.evaluation.stopping import Searches, watching
 from bandit_gym.evaluation.tally import Batch, Tally
 
 _MOST_LANES = 128
-_MANY_ARMS = 512
+_MANY_ARMS, _MANY_STEADY_ARMS = 512, 200
 _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**15
 _OUTER_CACHE_BYTES = 2**20
@@ -65,7 +65,7 @@ def play(
         for name, agent in agents.items():
             lanes = _lane_count(agent, plan)
             worthwhile = _WORTHWHILE_SCORES // (
-                plan.arena.horizon * (agent.n_arms * (1 + agent.context_size) + 16)
+                plan.arena.horizon * (agent.n_arms * (agent.effort + agent.context_size) + 16)
             )
             for runs in plan.batches(worthwhile, lanes):
                 signals = _Signals(stop, np.zeros(16, np.int64))  # A cache line to itself.
@@ -81,18 +81,18 @@ def play(
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
     """One lane, with vectors across the arms, or as many tiles as suit the cache and the runs."""
-    state, arms = agent.state, agent.n_arms
+    state, arms, is_steady = agent.state, agent.n_arms, getattr(agent.state, "steady", False)
     lane_bytes = sum(array.nbytes for array in lane_arrays(state)) + 24 * arms
     if STRIDE * (lane_bytes + queue_bytes(plan.feedback, plan.arena.context_size)) > _BLOCK_BYTES:
         return 1
     if hasattr(state, "learn"):  # It works lane by lane, so only the cache matters.
         suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
     else:
-        suits_one = arms >= _MANY_ARMS and hasattr(state, "score")
+        suits_one = arms >= (_MANY_STEADY_ARMS if is_steady else _MANY_ARMS) and hasattr(state, "score")
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
     if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
         return 1
-    touched = min(lane_bytes, _STEADY_LANE_BYTES) if getattr(state, "steady", False) else lane_bytes
+    touched = min(lane_bytes, _STEADY_LANE_BYTES) if is_steady else lane_bytes
     most = min(_MOST_LANES, max(STRIDE, _INNER_CACHE_BYTES // touched // STRIDE * STRIDE))
     return padded(
         -(-plan.runs // -(-plan.runs // most)), STRIDE
