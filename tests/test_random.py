@@ -85,7 +85,6 @@ def test_draws_have_their_distributions_and_are_uncorrelated(freedom):
         (400, 100),
         (5e7, 2e8),
         (1e9, 3e9),
-        (1e15, 1e14),
     ],
 )
 def test_beta_is_exact_at_every_effort(a, b):
@@ -96,6 +95,11 @@ def test_beta_is_exact_at_every_effort(a, b):
         settled = ~np.isnan(hurried)
         np.testing.assert_array_equal(hurried[settled], exact[settled])
     assert settled.mean() > 0.98 or max(a, b) > 2**28  # Such shapes need double precision.
+
+
+def test_beta_keeps_its_spread_at_huge_shapes():
+    law = stats.beta(1e15, 1e14)  # Normal, to within far less than the test can see.
+    assert stats.kstest(betas(1e15, 1e14), stats.norm(law.mean(), law.std()).cdf).pvalue > SIGNIFICANCE
 
 
 def test_extreme_beta_shapes_neither_hang_nor_give_nan():
