@@ -21,7 +21,7 @@ from bandit_gym.agents import BUILT_IN, Agent, PerContext
 from bandit_gym.contextual_lineup import context_arguments
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation import Results, evaluate, plots, storage
+from bandit_gym.evaluation import Results, evaluate, plots, report, storage
 from bandit_gym.evaluation.arena import Env, make_env
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant
@@ -152,18 +152,19 @@ class Experiment(BaseModel):
         agents = self.build_agents(env)
         for bound in self.bounds:
             bounds_of(inner).curve(bound, 1)
-        storage.check_folder(out, [storage.ARCHIVE, *storage.TABLES, *plots.FILES, SETTINGS])
+        storage.check_folder(out, [storage.ARCHIVE, *storage.TABLES, *plots.FILES, SETTINGS, report.FILE])
         with storage.replacing(out) as draft:
             results = self.evaluate(env, agents, workers)
             results.save(draft)
             plots.save_all(results, draft, self.bounds)
             self.write_settings(draft)
+            report.write(results, draft, plots.FILES)
         return results
 
     def write_settings(self, folder: Path) -> None:
         versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
         record = json.dumps(self.model_dump() | {"versions": versions}, indent=2, ensure_ascii=False)
-        (folder / SETTINGS).write_text(record + "\n", encoding="utf-8")
+        (folder / SETTINGS).write_text(record + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def read_settings(path: Path) -> Any:

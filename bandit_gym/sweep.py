@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation import plots, storage
+from bandit_gym.evaluation import plots, report, storage
 from bandit_gym.evaluation.arena import survey
 from bandit_gym.evaluation.entrants import check_entrants
 from bandit_gym.evaluation.feedback import checked_feedback
@@ -51,7 +51,7 @@ def run(experiment: Experiment, out: Path, workers: int | None = None) -> Study:
             arena = survey(env := part.environment.build(), None)
             feedback = checked_feedback(part.delay, part.batch_size, arena)
             check_entrants(part.build_agents(env), arena, feedback)
-    storage.check_folder(out, [_CSV, _TEXT, SETTINGS, *map(_plot_file, MEASURES)], _holds_a_sweep)
+    storage.check_folder(out, [_CSV, _TEXT, SETTINGS, report.FILE, *map(_plot_file, MEASURES)], _holds_a_sweep)
     with storage.replacing(out, _holds_a_sweep) as draft:
         study = _evaluate(experiment, shared, own, workers)
         storage.write_rows(draft / _CSV, study.rows())
@@ -59,6 +59,7 @@ def run(experiment: Experiment, out: Path, workers: int | None = None) -> Study:
         for measure in study.measures:
             plots.save(partial(study.plot, measure), draft / _plot_file(measure))
         experiment.write_settings(draft)
+        report.write(study, draft, map(_plot_file, study.measures))
     for measure in set(MEASURES) - set(study.measures):  # An earlier sweep's would pass for this one's.
         (out / _plot_file(measure)).unlink(missing_ok=True)
     return study
