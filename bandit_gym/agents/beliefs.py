@@ -7,6 +7,7 @@ import numpy as np
 
 from bandit_gym.agents.laws import Laws
 from bandit_gym.core.lanes import Array
+from bandit_gym.core.lettering import lettered
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +49,8 @@ def plot(agent: "Agent", context: Any, ax: "Axes | None") -> "Axes":
         shown = _leading(centres)
         ax.errorbar(centres[shown], range(len(shown)), xerr=margins[shown], fmt="o", color=_COLOUR, capsize=3)
         ax.set_xlabel(label)
-    ax.set_yticks(range(len(shown)), [str(agent.arms[arm]) for arm in shown], parse_math=False)
+    names, style = lettered(agent.arms[arm] for arm in shown)
+    ax.set_yticks(range(len(shown)), names, **style)
     ax.set_ylim(len(shown) - 0.6, -0.9)
     some = f": the best {len(shown)} of {agent.n_arms:,} arms" if len(shown) < agent.n_arms else ""
     ax.set_title(type(agent).__name__ + some, loc="left", fontsize="medium")

@@ -10,11 +10,14 @@ import numpy as np
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array
+from bandit_gym.core.lettering import lettered
+from bandit_gym.core.text import width
 from bandit_gym.evaluation.records import t_95
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
 
     from bandit_gym.evaluation.results import Results
 
@@ -28,9 +31,13 @@ _MARKERS = "os^DvPX*<>h"
 _MARKERS_A_LINE = 7
 _MOST_WINDOWS = 120
 _MOST_TICKS = 14
-_CHARACTERS_ACROSS = 70
+_MOST_NAMED_ARMS = 30
+_CHARACTERS_ACROSS = 60
+_CHARACTERS_A_LABEL = 44
+_LONGEST_LABEL = 120
+_SAVED_WIDTH, _SAVED_AXES_HEIGHT = 6.0, 3.2  # In inches. Narrow, so that the text can be read on a phone.
 _BOUND_LABELS = {
-    "lai-robbins": "Lai-Robbins lower bound\n(asymptotic: good agents lie\nbelow it at short horizons)",
+    "lai-robbins": "Lai-Robbins lower bound (asymptotic: good agents lie below it at short horizons)",
     "ucb1": "UCB1 upper bound (α = 4)",
 }
 
@@ -57,21 +64,26 @@ def save(plot: Callable[["Axes"], "Axes"], path: Path) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    figure = Figure(FIGURE_SIZE, dpi=120)
+    figure = Figure((_SAVED_WIDTH, 5.0), dpi=150)
     canvas = FigureCanvasAgg(figure)
     _fit(figure, plot(figure.subplots()))
     canvas.print_png(path, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
 
 
 def _fit(figure: "Figure", ax: Any) -> None:
-    """Grow the figure around its axes. A layout engine would draw everything three times."""
-    legend = ax.get_legend().get_window_extent()
-    left = 0.5 + 0.1 * max(map(len, ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks())))
-    wraps = max(label.count("\n") for label in ax.xaxis.get_major_formatter().format_ticks(ax.get_xticks()))
-    right, bottom, top = 0.2 + legend.width / figure.dpi, 0.6 + 0.17 * wraps, 0.45
-    width, height = left + 6.5 + right, bottom + max(4.0, legend.height / figure.dpi) + top
-    figure.set_size_inches(width, height)
-    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+    """Put the legend below the axes, and grow the figure. A layout engine would draw it all three times."""
+    handles, labels = ax.get_legend().legend_handles, ax.get_legend().get_texts()
+    widest = max(label.get_window_extent().width for label in labels) / figure.dpi
+    columns = max(1, int((_SAVED_WIDTH - 0.1) / (widest + 0.8)))
+    place = {"loc": "lower left", "bbox_to_anchor": (0.01, 0), "bbox_transform": figure.transFigure}
+    texts, fonts = [label.get_text() for label in labels], labels[0].get_fontfamily()
+    legend = _legend(ax, handles, texts, fonts, ncols=columns, columnspacing=1.2, **place).get_window_extent()
+    left = 0.4 + 0.09 * max(map(len, ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks())))
+    ticks = max(label.get_window_extent().height for label in ax.get_xticklabels()) / figure.dpi
+    bottom = 0.5 + ticks + 0.17 * ax.get_xlabel().count("\n") + legend.height / figure.dpi
+    across, height = max(_SAVED_WIDTH, 0.2 + legend.width / figure.dpi), bottom + _SAVED_AXES_HEIGHT + 0.55
+    figure.set_size_inches(across, height)
+    figure.subplots_adjust(left / across, bottom / height, 1 - 0.25 / across, 1 - 0.55 / height)
 
 
 def regret(results: "Results", ax: "Axes | None", bounds: Sequence[str]) -> "Axes":
@@ -115,7 +127,7 @@ def arm_counts(results: "Results", ax: "Axes | None") -> "Axes":
     from matplotlib.ticker import MaxNLocator, NullFormatter
 
     ax = _axes(ax)
-    arms = np.arange(len(next(iter(results.values())).arm_counts)) + results.arms_by_rank
+    arms = np.arange(len(results.arms)) + results.arms_by_rank
     curves = {name: (arms, result.arm_counts, result.arm_counts_se) for name, result in results.items()}
     lines = _draw(results, ax, curves)
     ax.set_yscale("symlog", linthresh=1, linscale=0.3)
@@ -129,7 +141,10 @@ def arm_counts(results: "Results", ax: "Axes | None") -> "Axes":
     ax.yaxis.set_minor_formatter(NullFormatter())
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     label = "arm, by the rank of its mean (1 is the best)" if results.arms_by_rank else "arm"
-    return _finish(results, ax, lines, label, "mean pulls (logarithmic)")
+    _finish(results, ax, lines, label, "mean pulls (logarithmic)")
+    if 0 < len(results.arm_names) <= _MOST_NAMED_ARMS:
+        _name_ticks(ax, results.arm_names)
+    return ax
 
 
 def parameter_study(
@@ -154,12 +169,22 @@ def parameter_study(
         ax.xaxis.set_major_formatter("{x:,g}")
         ax.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     if not numeric:
-        width = max(4, _CHARACTERS_ACROSS // len(values))
-        labels = [textwrap.fill(str(value), width, max_lines=6, placeholder="…") for value in values]
-        ax.set_xticks(list(places.values()), labels, parse_math=False)
+        _name_ticks(ax, values)
     elif len(values) <= _MOST_TICKS and _are_spread(ax, values):
         ax.set_xticks(values, [_tick_label(value) for value in values])
     return ax
+
+
+def _name_ticks(ax: "Axes", names: Sequence[object]) -> None:
+    """Level where the names fit in three lines, and otherwise upright."""
+    labels, style = lettered(names)
+    room = _CHARACTERS_ACROSS // len(labels) - 1
+    wrapped = [textwrap.wrap(label, max(1, room), break_long_words=False) for label in labels]
+    if all(len(lines) <= 3 and all(width(line) <= room for line in lines) for lines in wrapped):
+        ax.set_xticks(range(len(labels)), ["\n".join(lines) for lines in wrapped], **style)
+        ax.set_xlim(-0.5, len(labels) - 0.5)
+    else:
+        ax.set_xticks(range(len(labels)), labels, rotation=90, **style)
 
 
 def _are_spread(ax: "Axes", values: Sequence[float]) -> bool:
@@ -215,24 +240,31 @@ def _draw(results: Titled, ax: "Axes", curves: Mapping[str, tuple[Array, ...]]) 
             markersize=6.5,
             markerfacecolor="white" if position % 2 else colour,
             markevery=1 if len(x) <= 20 else np.searchsorted(x, places * x[-1]).tolist(),
-            label=name.replace("$", r"\$"),
+            label=name.replace("$", r"\$"),  # For a legend that the user makes anew.
         )
     return sorted(lines, key=lambda line: -np.asarray(line.get_ydata())[-1])
 
 
 def _finish(results: Titled, ax: "Axes", lines: list[Any], x_label: str, y_label: str) -> "Axes":
-    bands = "; bands are 95% intervals" if results.runs > 1 else ""
+    (title, x_label), style = lettered([results.title, x_label], _LONGEST_LABEL)
+    bands = "\nBands are 95% intervals" if results.runs > 1 else ""
     # A fixed height spares Matplotlib a slow search for one.
-    ax.set_title(results.title + bands, loc="left", y=1.0, fontsize="medium", parse_math=False)
-    ax.set(xlabel=x_label, ylabel=y_label)
+    ax.set_title(title + bands, loc="left", y=1.0, fontsize="medium", **style)
+    ax.set_xlabel(textwrap.fill(x_label, _CHARACTERS_ACROSS), **style)
+    ax.set_ylabel(y_label)
     ax.ticklabel_format(axis="x", useOffset=False, scilimits=(-5, 7))
     ax.grid(color="0.9")
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
-    legend = ax.legend(
-        lines, [""] * len(lines), loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, handlelength=3.5
-    )
-    # Set afterwards, since a legend leaves out any label that starts with an underscore.
-    for text, line in zip(legend.get_texts(), lines, strict=True):
-        text.set_text(line.get_label())
+    names, style = lettered((line.get_label().replace(r"\$", "$") for line in lines), _LONGEST_LABEL)
+    labels = [textwrap.fill(name, _CHARACTERS_A_LABEL) for name in names]
+    _legend(ax, lines, labels, style["fontfamily"], loc="upper left", bbox_to_anchor=(1.01, 1))
     return ax
+
+
+def _legend(ax: "Axes", lines: list[Any], labels: list[str], fonts: list[str], **place: Any) -> "Legend":
+    legend = ax.legend(lines, [""] * len(lines), frameon=False, handlelength=3.5, **place)
+    # Set afterwards, since a legend leaves out any label that starts with an underscore.
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, fontfamily=fonts, parse_math=False, usetex=False)
+    return legend

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from bandit_gym.core import checks
 from bandit_gym.evaluation import plots, storage, table
@@ -29,6 +29,9 @@ class Results(Mapping[str, AgentResult]):
     notes: list[str]
     delay: int = 0
     batch_size: int = 1
+    arm_names: Sequence[str] = ()  # Empty where the arms have only numbers.
+
+    labels: ClassVar = ("agent",)  # The keys that tell the rows apart.
 
     def __getitem__(self, name: str) -> AgentResult:
         if name not in self.agents:
@@ -42,7 +45,7 @@ class Results(Mapping[str, AgentResult]):
         return len(self.agents)
 
     def __repr__(self) -> str:
-        return table.as_text(self.title, self.rows(), self.notes)
+        return table.as_text(self.title, self.rows(), self.notes, self.labels)
 
     @property
     def runs(self) -> int:
@@ -56,6 +59,12 @@ class Results(Mapping[str, AgentResult]):
     def title(self) -> str:
         runs = f"{self.runs:,} run{'s' * (self.runs > 1)}"
         return f"{self.environment}: {runs} of {self.horizon:,} steps, seed {self.seed}"
+
+    @property
+    def arms(self) -> Sequence[int | str]:
+        """What each of `arm_counts` stands for: an arm's name, its number, or its rank from 1."""
+        first = int(self.arms_by_rank)
+        return self.arm_names or range(first, first + len(next(iter(self.values())).arm_counts))
 
     @property
     def ranking(self) -> list[str]:
@@ -119,7 +128,7 @@ class Results(Mapping[str, AgentResult]):
         with storage.replacing(Path(folder)) as draft:
             facts = {name: value for name, value in vars(self).items() if name != "agents"}
             storage.write_archive(draft, self.agents, facts | {"bounds": asdict(self.bounds)})
-            storage.write_tables(draft, self.agents, self.rows(), repr(self), self.arms_by_rank)
+            storage.write_tables(draft, self)
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:

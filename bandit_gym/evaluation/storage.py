@@ -1,16 +1,20 @@
 """Results on disk: one versioned archive to load, and tables for people and spreadsheets."""
 
 import csv
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.drafts import drafting
+from bandit_gym.core.text import printable, spreadsheet_cell
 from bandit_gym.evaluation.records import AgentResult
+
+if TYPE_CHECKING:
+    from bandit_gym.evaluation.results import Results
 
 FORMAT_VERSION = 1
 ARCHIVE = "results.npz"
@@ -25,21 +29,15 @@ Recogniser: TypeAlias = Callable[[Path], bool]  # Whether a folder holds results
 
 @contextmanager
 def replacing(folder: Path, is_earlier: Recogniser | None = None) -> Iterator[Path]:
-    """A draft folder, whose files move into `folder` only when all of them have been written."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-            yield Path(draft)
-            names = sorted(file.name for file in Path(draft).iterdir())
-            check_folder(folder, names, is_earlier)
-            if SETTINGS not in names and (folder / SETTINGS).exists() and _holds_results(folder):
-                raise InputError(f"{folder} has another run's settings and plots; choose another folder")
-            for name in names:
-                Path(draft, name).replace(folder / name)
-    finally:
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+    """A draft folder, whose files replace earlier results in `folder`, and nothing else."""
+    with drafting(folder) as draft:
+        yield draft
+        names = sorted(file.name for file in draft.iterdir())
+        check_folder(folder, names, is_earlier)
+        if SETTINGS not in names and (folder / SETTINGS).exists() and _holds_results(folder):
+            raise InputError(
+                f"{printable(folder)} has another run's settings and plots; choose another folder"
+            )
 
 
 def check_folder(folder: Path, names: Iterable[str], is_earlier: Recogniser | None = None) -> None:
@@ -47,7 +45,8 @@ def check_folder(folder: Path, names: Iterable[str], is_earlier: Recogniser | No
     for path in (folder / name for name in names):
         if path.is_dir() or (path.exists() and not (is_earlier or _holds_results)(folder)):
             raise InputError(
-                f"{path} is in the way, and is not from earlier results of this kind; choose another folder"
+                f"{printable(path)} is in the way, and is not from earlier results of this kind; "
+                "choose another folder"
             )
 
 
@@ -71,7 +70,9 @@ def write_archive(folder: Path, agents: Mapping[str, AgentResult], facts: Mappin
 def reading_archive(folder: Path) -> Iterator[tuple[dict[str, AgentResult], dict[str, Any]]]:
     path = folder / ARCHIVE
     if not path.is_file():
-        raise InputError(f"{folder} has no {ARCHIVE}; give a folder that Results.save or a run wrote")
+        raise InputError(
+            f"{printable(folder)} has no {ARCHIVE}; give a folder that Results.save or a run wrote"
+        )
     with archive.reading(path, _KIND, FORMAT_VERSION, "bandit-gym results") as (header, arrays):
         fields: list[dict[str, Any]] = [{} for _ in header["agents"]]
         for key, value in arrays.items():
@@ -81,43 +82,35 @@ def reading_archive(folder: Path) -> Iterator[tuple[dict[str, AgentResult], dict
         yield agents, header["facts"]
 
 
-def write_tables(
-    folder: Path,
-    agents: Mapping[str, AgentResult],
-    rows: Sequence[Mapping[str, Any]],
-    text: str,
-    arms_by_rank: bool,
-) -> None:
+def write_tables(folder: Path, results: "Results") -> None:
     table, summary, curves, arm_counts = (folder / name for name in TABLES)
-    table.write_text(text + "\n", encoding="utf-8")
-    write_rows(summary, rows)
+    table.write_text(f"{results}\n", encoding="utf-8")
+    write_rows(summary, results.rows())
     with _csv_writer(curves, ("agent", "step", *_CURVES)) as writer:
-        for name, result in agents.items():
+        for name, result in results.items():
             columns = [getattr(result, curve) for curve in ("steps", *_CURVES)]
             cells = [repeat(None) if column is None else column.tolist() for column in columns]
-            writer.writerows(zip(repeat(_inert(name)), *cells))
-    with _csv_writer(arm_counts, ("agent", "rank" if arms_by_rank else "arm", "pulls", "pulls_se")) as writer:
-        for name, result in agents.items():
-            arms = range(arms_by_rank, len(result.arm_counts) + arms_by_rank)
+            writer.writerows(zip(repeat(_cell(name)), *cells))
+    arm, arms = "rank" if results.arms_by_rank else "arm", list(map(_cell, results.arms))
+    with _csv_writer(arm_counts, ("agent", arm, "pulls", "pulls_se")) as writer:
+        for name, result in results.items():
             counts, errors = result.arm_counts.tolist(), result.arm_counts_se.tolist()
-            writer.writerows(zip(repeat(_inert(name)), arms, counts, errors))
+            writer.writerows(zip(repeat(_cell(name)), arms, counts, errors))
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    with _csv_writer(path, map(_inert, rows[0])) as writer:
-        for row in rows:
-            writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in row.values())
+    with _csv_writer(path, rows[0]) as writer:
+        writer.writerows(map(_cell, row.values()) for row in rows)
 
 
 @contextmanager
 def _csv_writer(path: Path, header: Iterable[str]) -> Iterator[Any]:
     # Without the byte-order mark, Excel garbles names such as "ε-greedy".
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        yield writer
+        csv.writer(file).writerow(map(_cell, header))
+        # Quotes keep "a;=1+1" in one cell where a spreadsheet also splits at semicolons.
+        yield csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
 
 
-def _inert(name: str) -> str:
-    """The name, in a form that a spreadsheet will not run as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+def _cell(value: Any) -> Any:
+    return spreadsheet_cell(value) if isinstance(value, str) else value

@@ -49,6 +49,11 @@ class Study:
         return list(dict.fromkeys(itertools.chain(self.shared, *self.own.values())))
 
     @property
+    def labels(self) -> list[str]:
+        """The keys that tell the rows apart."""
+        return ["agent", *self.parameters]
+
+    @property
     def title(self) -> str:
         horizons = {cell["steps"] for cell in self.cells}
         steps = f" of {horizons.pop():,} steps" if len(horizons) == 1 else ""
@@ -60,11 +65,11 @@ class Study:
 
     def rows(self) -> list[dict[str, Any]]:
         """The cells at full precision, all with the same keys. None marks what does not apply."""
-        keys = dict.fromkeys(itertools.chain(["agent"], self.parameters, *self.cells))
+        keys = dict.fromkeys(itertools.chain(self.labels, *self.cells))
         return [keys | cell for cell in self.cells]
 
     def __repr__(self) -> str:
-        return table.as_text(self.title, self.rows(), self.notes, ["agent", *self.parameters])
+        return table.as_text(self.title, self.rows(), self.notes, self.labels)
 
     def plot(self, measure: str = "reward", ax: "Axes | None" = None) -> "Axes":
         """A measure against the setting's first swept parameter, or else against each agent's first."""

@@ -1,16 +1,27 @@
-"""The ranked table as text."""
+"""The ranked table's cells, and the table as text."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from bandit_gym.core.text import aligned, printable
+
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
+Columns: TypeAlias = dict[str, list[str]]
 
 
-def as_text(title: str, rows: Rows, notes: Sequence[str], labels: Sequence[str] = ("agent",)) -> str:
-    """`labels` are the keys that tell the rows apart. Rows without a rank are not compared."""
+def as_text(title: str, rows: Rows, notes: Sequence[str], labels: Sequence[str]) -> str:
+    lines = [printable(title), ""]
+    for columns in sections(rows, labels).values():
+        left = [position for position, heading in enumerate(columns) if heading in labels]
+        lines += [*aligned([list(columns), *zip(*columns.values(), strict=True)], left), ""]
+    return "\n".join([*lines, *key(rows), *map(printable, notes)])
+
+
+def sections(rows: Rows, labels: Sequence[str]) -> dict[str, Columns]:
+    """The tables by heading. `labels` are the keys that tell the rows apart."""
     ranked = "rank" in rows[0]
-    columns = {
+    regrets = {
         "": [str(row.get("rank", "")) for row in rows],
         **_label_columns(rows, labels),
         "regret": _with_intervals(rows, "regret"),
@@ -18,25 +29,38 @@ def as_text(title: str, rows: Rows, notes: Sequence[str], labels: Sequence[str] 
         "reward a step": _with_intervals(rows, "reward"),
         "best arm": [_percent(row["optimal_share"]) for row in rows],
     }
-    lines = [title, "", *_aligned(columns, labels), ""]
-    if searches := [row for row in rows if row.get("stopping_time") is not None]:
-        lines += [*_aligned(_label_columns(searches, labels) | _search_columns(searches), labels), ""]
+    tables = {"Ranking by regret" if ranked else "Results": regrets}
+    if searches := _searches(rows):
+        tables["Finding the best arm"] = _label_columns(searches, labels) | _search_columns(searches)
+    return {
+        name: {heading: cells for heading, cells in columns.items() if any(cells)}
+        for name, columns in tables.items()
+    }
+
+
+def key(rows: Rows) -> list[str]:
+    """How to read the tables."""
     if math.isnan(rows[0]["regret_se"]):
-        key = "One run gives no intervals."
+        lines = ["One run gives no intervals."]
     else:
-        key = "± gives a 95% interval." + " Differences from the leader are paired, run by run." * ranked
-    if any(row["stopped_share"] < 1 for row in searches):
-        key += (
-            "\nA run that did not stop counts with the horizon as its stopping time, and its last best guess."
+        paired = " Differences from the leader are paired, run by run." * ("rank" in rows[0])
+        lines = [f"± gives a 95% interval.{paired}"]
+    if any(row["stopped_share"] < 1 for row in _searches(rows)):
+        lines.append(
+            "A run that did not stop counts with the horizon as its stopping time, and its last best guess."
         )
-    return "\n".join([*lines, key, *notes])
+    return lines
 
 
-def _label_columns(rows: Rows, labels: Sequence[str]) -> dict[str, list[str]]:
+def _searches(rows: Rows) -> Rows:
+    return [row for row in rows if row.get("stopping_time") is not None]
+
+
+def _label_columns(rows: Rows, labels: Sequence[str]) -> Columns:
     return {label: ["" if row[label] is None else str(row[label]) for row in rows] for label in labels}
 
 
-def _search_columns(rows: Rows) -> dict[str, list[str]]:
+def _search_columns(rows: Rows) -> Columns:
     columns = {}
     if all(row["error_rate"] is not None for row in rows):
         rates = [[_percent(row[f"error_rate{end}"]) for end in ("", "_low", "_high")] for row in rows]
@@ -46,15 +70,6 @@ def _search_columns(rows: Rows) -> dict[str, list[str]]:
         "stopping time": _with_intervals(rows, "stopping_time"),
         "stopped": [_percent(row["stopped_share"]) for row in rows],
     }
-
-
-def _aligned(columns: Mapping[str, list[str]], labels: Sequence[str]) -> list[str]:
-    padded = []
-    for heading, cells in columns.items():
-        if any(cells):
-            width, pad = max(map(len, [heading, *cells])), str.ljust if heading in labels else str.rjust
-            padded.append([pad(cell, width) for cell in (heading, *cells)])
-    return ["   ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
 def _percent(share: float | None) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import betaincinv, xlog1py, xlogy
 
-from bandit_gym.offline.text import printable
+from bandit_gym.core.lettering import lettered
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ FIGURE_SIZE = (9.0, 5.0)
 
 _LEADER, _OTHERS = "#0072B2", "0.45"
 _MOST_ROWS = 20
-_LONGEST_LABEL = 36
+_LONGEST_TITLE = 90
 _DECIDED = 0.95
 
 
@@ -33,7 +33,8 @@ def plot(tests: Sequence["Standing"], ax: "Axes | None") -> "Axes":
     from matplotlib.ticker import PercentFormatter
 
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.set_title(title, loc="left", fontsize="medium", parse_math=False)
+    (title,), style = lettered([title], _LONGEST_TITLE)
+    ax.set_title(title, loc="left", fontsize="medium", **style)
     ax.grid(axis="x", color="0.9")
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
@@ -56,14 +57,14 @@ def _posteriors(test: "Standing", ax: "Axes") -> str:
     ax.text(1.02, 1.0, "chance of\nbeing best", transform=ax.transAxes, va="bottom")
     ax.set(xlabel="success rate (dot: mean; bar: 95% interval)", ylim=(0.7 - len(order), 0.9))
     title = "Posterior of each variant" if len(order) == len(test.variant) else f"The {_MOST_ROWS} leaders"
-    return title if test.group is None else f"{title} in {_short(test.group)}"
+    return title if test.group is None else f"{title} in {test.group}"
 
 
 def _leaders(tests: Sequence["Standing"], ax: "Axes") -> str:
     rows = -np.arange(len(tests))
     ax.barh(rows, [test.chance_best.max() for test in tests], height=0.6, color=_LEADER)
     for row, test in zip(rows.tolist(), tests, strict=True):
-        _beside(ax, row, _short(test.variant[test.chance_best.argmax()]))
+        _beside(ax, row, test.variant[test.chance_best.argmax()])
     _name_rows(ax, rows, [str(test.group) for test in tests])
     ax.set(xlabel="the leader's chance of being best", xlim=(0, 1))
     return "The leader of each test"
@@ -80,14 +81,11 @@ def _histogram(tests: Sequence["Standing"], ax: "Axes") -> str:
 
 
 def _name_rows(ax: "Axes", rows: Any, names: Sequence[str]) -> None:
-    ax.set_yticks(rows, [_short(name) for name in names], parse_math=False)
+    labels, style = lettered(names)
+    ax.set_yticks(rows, labels, **style)
     ax.tick_params(axis="y", length=0)
 
 
 def _beside(ax: "Axes", row: float, text: str) -> None:
-    ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", parse_math=False)
-
-
-def _short(name: str) -> str:
-    text = printable(name)
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 11]}…{text[-10:]}"
+    (label,), style = lettered([text])
+    ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", **style)

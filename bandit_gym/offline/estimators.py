@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.text import aligned, printable
 from bandit_gym.offline import targets
 from bandit_gym.offline.intervals import Interval, bounded_interval
 from bandit_gym.offline.logs import Log, own_generator
 from bandit_gym.offline.reward_model import Predictions, RewardModel
 from bandit_gym.offline.tables import Floats
-from bandit_gym.offline.text import aligned, printable
 from bandit_gym.offline.weights import Weights, weigh
 
 _TITLES = {"ips": "IPS", "snips": "SNIPS", "direct": "direct method", "doubly_robust": "doubly robust"}

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.text import printable
 from bandit_gym.offline.tables import Codes, Floats, Table, read_table
-from bandit_gym.offline.text import printable
 
 MOST_FEATURES = 1000
 MOST_CLASSES = 1000

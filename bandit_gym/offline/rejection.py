@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.text import printable
 from bandit_gym.offline.intervals import Interval, bounded_interval
 from bandit_gym.offline.logs import Log, own_generator
 from bandit_gym.offline.tables import Floats
 from bandit_gym.offline.targets import UNIFORM, own_copy, target_for
-from bandit_gym.offline.text import printable
 from bandit_gym.offline.weights import weigh
 
 
