@@ -10,10 +10,10 @@ from scipy.special import betaincinv
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.text import aligned, printable
 from bandit_gym.offline import allocation_plot
 from bandit_gym.offline.contest import chances_and_losses
 from bandit_gym.offline.tables import Codes, Floats, Table, read_table
-from bandit_gym.offline.text import aligned, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +23,7 @@ MOST_VARIANTS = 300
 MOST_TRIALS = 10**12
 
 _PRIOR_RANGE = (0.01, 1e9)
+_MOSTLY = 0.9  # Running totals may dip now and then, when counts are corrected.
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ def allocate(
     variant: str | None = None,
     group: str | None = None,
     prior: Sequence[float] = (1, 1),
+    running_totals: bool | None = None,
     **reading: Any,
 ) -> Allocation:
     """Each variant's posterior, chance of being best, expected loss and share of the next traffic.
@@ -121,6 +123,8 @@ def allocate(
         variant: a column of names; rows of one name are added up. By default each row is a variant.
         group: a column that separates tests.
         prior: the (α, β) of every rate's Beta prior.
+        running_totals: whether a variant's rows each include the earlier ones, so that only the largest
+            counts. It must be given where they look as if they do.
 
     >>> test = allocate({"n": [1, 0], "won": [1, 0]}, trials="n", successes="won").tests[0]
     >>> test.chance_best.round(6).tolist()
@@ -145,9 +149,7 @@ def allocate(
         variants, names = table.categories(table.name(variant))
 
     cells, owners = np.unique(groups.astype(np.int64) * len(names) + variants, return_inverse=True)
-    if len(cells) < len(table):
-        table.notes.append(f"rows of one variant were added up: {len(table):,} rows make {len(cells):,}")
-    tried, won = (np.asarray(np.bincount(owners, each), np.float64) for each in (tried, won))
+    tried, won = _by_variant(table, owners, tried, won, running_totals)
     labels = [names[position] for position in cells % len(names)]
     starts = np.searchsorted(cells // len(names), np.arange(len(group_names) + 1))
     tests = [
@@ -164,6 +166,37 @@ def _counts(table: Table, name: str) -> Floats:
     bad = (values < 0) | (values > MOST_TRIALS) | (values % 1 != 0)
     table.refuse(name, bad, f"give a whole number from 0 to {MOST_TRIALS:,}")
     return values
+
+
+def _by_variant(
+    table: Table, owners: Codes, tried: Floats, won: Floats, running_totals: bool | None
+) -> tuple[Floats, Floats]:
+    """The trials and successes of each variant, from those of the rows that it owns."""
+    if running_totals is not None:
+        checks.flag("running_totals", running_totals)
+    if (count := int(owners.max()) + 1) == len(table):
+        order = np.argsort(owners)
+        return tried[order], won[order]
+    if running_totals:
+        table.notes.append(f"each variant's row with the most trials was used: {count:,} of {len(table):,}")
+        largest = np.lexsort((won, tried, owners))[np.bincount(owners).cumsum() - 1]
+        return tried[largest], won[largest]
+    if running_totals is None and _look_like_running_totals(owners, tried, won):
+        raise InputError(
+            "the rows of each variant grow as running totals do, and adding those up would count trials "
+            "twice; give --running-totals (running_totals=True) to use each variant's largest row, or "
+            "--no-running-totals (running_totals=False) to add the rows up"
+        )
+    table.notes.append(f"rows of one variant were added up: {len(table):,} rows make {count:,}")
+    return np.bincount(owners, tried).astype(np.float64), np.bincount(owners, won).astype(np.float64)
+
+
+def _look_like_running_totals(owners: Codes, tried: Floats, won: Floats) -> bool:
+    """Successes and failures both rise from row to row, or both fall where the newest row comes first."""
+    order = np.argsort(owners, kind="stable")
+    steps = np.diff(np.stack([won, tried - won])[:, order])[:, np.diff(owners[order]) == 0]
+    changes = steps[:, steps.any(axis=0)]
+    return changes.size > 0 and any((sign * changes >= 0).all(axis=0).mean() >= _MOSTLY for sign in (1, -1))
 
 
 def _standing(

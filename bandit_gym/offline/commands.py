@@ -1,16 +1,15 @@
 """The `estimate` and `allocate` commands. Their libraries load only when one of them runs."""
 
 import argparse
-import io
 import json
 import sys
-import warnings
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym.core.checks import InputError
-from bandit_gym.offline.text import printable
+from bandit_gym.core.drafts import drafting
+from bandit_gym.core.text import printable
 
 if TYPE_CHECKING:
     from bandit_gym.offline.allocation import Allocation
@@ -44,6 +43,11 @@ def add_commands(subparsers: Any) -> None:
     _add_column(allocate, "--group", "the test that it belongs to (default: one test)")
     allocate.add_argument(
         "--prior", nargs=2, type=float, default=(1, 1), metavar=("ALPHA", "BETA"), help="the Beta prior"
+    )
+    allocate.add_argument(
+        "--running-totals",
+        action=argparse.BooleanOptionalAction,
+        help="whether a variant's rows include the earlier ones (default: add them up, unless they seem to)",
     )
     picture = allocate.add_mutually_exclusive_group()
     picture.add_argument("--plot", type=Path, help="a .png, .svg or .pdf (default: a new file in results/)")
@@ -90,9 +94,8 @@ def _allocate(options: argparse.Namespace) -> None:
     from bandit_gym.offline.allocation import allocate
 
     path = None if options.no_plot else _picture_path(options)
-    result = allocate(
-        options.table, **_arguments(options, "trials", "successes", "variant", "group", "prior")
-    )
+    columns = ("trials", "successes", "variant", "group")
+    result = allocate(options.table, **_arguments(options, *columns, "prior", "running_totals"))
     _show(result, options)
     if path:
         _draw(result, path, options.overwrite)
@@ -112,9 +115,15 @@ def _picture_path(options: argparse.Namespace) -> Path:
         raise InputError(
             f"--plot is {printable(path)}; give a name that ends in {', '.join(_PICTURE_FORMATS)}"
         )
-    if path.exists() and not options.overwrite:
-        raise InputError(f"{printable(path)} exists; choose another name, or give --overwrite")
+    _check_free(path, options.overwrite)
     return path
+
+
+def _check_free(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{printable(path)} is a folder; give the name of a file")
+    if path.exists() and not overwrite:
+        raise InputError(f"{printable(path)} exists; choose another name, or give --overwrite")
 
 
 def _draw(result: "Allocation", path: Path, overwrite: bool) -> None:
@@ -122,13 +131,8 @@ def _draw(result: "Allocation", path: Path, overwrite: bool) -> None:
 
     from bandit_gym.offline.allocation_plot import FIGURE_SIZE
 
-    figure, picture = Figure(FIGURE_SIZE, dpi=120, layout="constrained"), io.BytesIO()
+    figure = Figure(FIGURE_SIZE, dpi=120, layout="constrained")
     result.plot(figure.subplots())
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        figure.savefig(picture, format=path.suffix[1:].lower())
-    for warning in caught[:1]:  # A name in another script would give one for each letter.
-        print(f"bandit-gym: in the picture: {printable(warning.message)}", file=sys.stderr)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb" if overwrite else "xb") as file:
-        file.write(picture.getvalue())
+    with drafting(path.parent) as draft:
+        figure.savefig(draft / path.name, format=path.suffix[1:].lower())
+        _check_free(path, overwrite)

@@ -1,8 +1,7 @@
-"""Delimited text. DuckDB finds the separator, and Arrow reads the rows for as long as they are regular."""
+"""Delimited text. Arrow reads the rows for as long as they are regular, and `csv` reads the rest."""
 
 import csv
-import re
-import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -19,8 +18,7 @@ from bandit_gym.offline.numerals import as_cells
 
 _BLOCK_BYTES = 4 << 20
 _BLOCK_ROWS = 20_000
-# Decimal commas would make more columns than the true separator, and DuckDB favours more.
-_DECIMAL_COMMA = re.compile(r"((?:(?<=[;\t|])|^(?=.*[;\t|])) *-?[\d.]+),(?=\d+ *(?:[;\t|]|$))", re.MULTILINE)
+_SEPARATORS = "\t;|,"  # A tie goes to the first, since commas are also decimal marks.
 
 
 class DelimitedFile:
@@ -28,7 +26,7 @@ class DelimitedFile:
         self._path, self._encoding = path, encoding
         head = list(islice(self._lines(), HEAD_ROWS))
         self.separator = _separator(head)
-        self.layout: Layout = find_layout(list(self._split(head)), header)
+        self.layout: Layout = find_layout(list(_split(head, self.separator)), header)
         # Arrow knows neither runs of spaces as a separator, nor spaces before a quotation mark.
         padded = self.separator == " " or any(f'{self.separator} "' in line for line in head)
         self._done = self.layout.start
@@ -57,7 +55,7 @@ class DelimitedFile:
             yield from reader
 
     def _row_by_row(self) -> Iterator[Any]:
-        rows = islice(enumerate(self._split(self._lines()), 1), self._done, None)
+        rows = islice(enumerate(_split(self._lines(), self.separator), 1), self._done, None)
         while block := [self._even(number, row) for number, row in islice(rows, _BLOCK_ROWS)]:
             yield pa.record_batch([as_cells(cells) for cells in zip(*block, strict=True)], self.layout.names)
 
@@ -76,15 +74,6 @@ class DelimitedFile:
         with self._path.open(encoding=self._encoding) as file:
             yield from (line.strip("\ufeff \n") + "\n" for line in file)
 
-    def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        number = 1
-        try:
-            for row in csv.reader(lines, delimiter=self.separator, skipinitialspace=True):
-                yield row
-                number += 1
-        except csv.Error:
-            raise _open_quote(number) from None
-
     def _checked(self, batch: Any) -> Any:
         """A stray quotation mark turns the rows after it into one cell."""
         mark = self.separator
@@ -102,20 +91,24 @@ def _open_quote(row: int) -> InputError:
     return InputError(f"row {row} opens a quotation mark and does not close it")
 
 
-def _separator(lines: Sequence[str]) -> str:
-    import duckdb
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    number = 1
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            yield row
+            number += 1
+    except csv.Error:
+        raise _open_quote(number) from None
 
-    sample = [line for line in lines if line.strip()]
-    if not sample:
-        raise InputError("the table is empty")
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
-        copy = Path(folder, "sample.csv")
-        copy.write_text(_DECIMAL_COMMA.sub(r"\1.", "".join(sample)), encoding="utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, null_padding=true)"
-        try:
-            ((separator,),) = database.execute(query, [str(copy)]).fetchall()
-        except duckdb.Error:
-            raise InputError("the separator is unclear; look for a quotation mark left open") from None
-    below_titles = sample[len(sample) // 2 :]
-    is_usual = 2 * sum(separator in line for line in below_titles) >= len(below_titles)
-    return str(separator) if is_usual else " "  # DuckDB does not try spaces.
+
+def _separator(lines: Sequence[str]) -> str:
+    """The one that gives the most rows one width. The libraries' sniffers fall for titles and for 2,5."""
+
+    def even_rows(separator: str) -> int:
+        widths: Counter[int] = Counter()
+        with suppress(InputError):  # With the wrong separator, a long line is one overlong cell.
+            widths.update(len(row) for row in _split(lines, separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=even_rows)
+    return best if 2 * even_rows(best) >= even_rows(" ") else " "

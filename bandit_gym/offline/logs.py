@@ -110,7 +110,12 @@ class Log:
             low, high = float(self.rewards.min()), float(self.rewards.max())
             if low >= 0 and high <= 1:
                 return 0.0, 1.0
-            return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
+            low, high = (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
+            self.table.notes.append(
+                f"the intervals take the rewards to lie from {low:g} to {high:g}, as those logged do; "
+                "if more extreme ones can occur, give --reward-range"
+            )
+            return low, high
         ends = checks.array("reward_range", given).tolist()
         if len(ends) != 2 or ends[0] >= ends[1]:
             raise InputError(f"reward_range is {shown(given)}; give the lowest reward and then the highest")

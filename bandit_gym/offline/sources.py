@@ -1,7 +1,8 @@
 """Cells from text files, workbooks, Parquet files and data frames, as batches of Arrow columns."""
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.text import printable
 from bandit_gym.offline import numerals
 from bandit_gym.offline.delimited import DelimitedFile
 from bandit_gym.offline.layout import HEAD_ROWS, Layout, distinct_names, find_layout
-from bandit_gym.offline.text import printable
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ def _column(name: object, values: Any) -> Any:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
-        return numerals.as_cells("" if value is None else str(value) for value in values)
+        from pandas import isna
+
+        return numerals.as_cells("" if isna(value) is True else str(value) for value in values)
 
 
 def _parquet(path: Path) -> Source:
@@ -76,19 +80,22 @@ def _parquet(path: Path) -> Source:
 
 
 def _workbook(path: Path, header: bool) -> Source:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+                each.name: book.get_sheet_by_name(each.name, load_merged_cells=False)
+                for each in book.sheets_metadata
+                if (each.typ, each.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             }
             filled = [name for name, sheet in sheets.items() if min(sheet.height, sheet.width) > 1]
             values = sheets[filled[0]].to_python(skip_empty_area=False) if filled else []
     except CalamineError as error:
         raise InputError(f"{printable(path)} is not a readable workbook: {printable(error)}") from None
     rows = [[_cell_text(value) for value in row] for row in values]
-    layout = find_layout(rows[:HEAD_ROWS], header)
+    # A cell that holds a number says nothing of the marks in those that hold text.
+    layout = replace(find_layout(rows[:HEAD_ROWS], header), decimal=None)
     if len(filled) > 1:
         layout.notes.append(f"only the sheet {shown(filled[0])} was read, not {shown(filled[1:])}")
     columns = [numerals.as_cells(column) for column in zip(*rows[layout.start :], strict=True)]
@@ -96,4 +103,7 @@ def _workbook(path: Path, header: bool) -> Source:
 
 
 def _cell_text(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    text = str(value).removesuffix(".0")
+    return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text  # 1.2340 cannot be taken for 1234.

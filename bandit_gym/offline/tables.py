@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.text import printable
 from bandit_gym.offline import numerals
 from bandit_gym.offline.sources import Source, open_source
-from bandit_gym.offline.text import column_named, printable, tidy
+from bandit_gym.offline.text import column_named, tidy
 
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.integer[Any]]
@@ -81,7 +82,8 @@ class Table:
         return values
 
     def _parse(self, name: str, counts: bool) -> Floats:
-        if self.decimal == "." or (self.decimal is None and not self.points_may_group):
+        points_may_group = self.points_may_group or counts
+        if self.decimal == "." or (self.decimal is None and not points_may_group):
             try:  # Plain numbers, which large logs have, need no patterns.
                 return np.asarray(_as_text(self.columns[name]).cast(pa.float64()))
             except pa.ArrowInvalid:
@@ -92,7 +94,7 @@ class Table:
         if not truths.null_count:
             return np.asarray(truths, np.float64)[codes] % 2
         mark = numerals.evident_mark(cells) or self.decimal
-        doubtful = ("." if self.points_may_group else "") + ("" if counts else ",")
+        doubtful = ("." if points_may_group else "") + ("" if counts else ",")
         if mark is None and doubtful:
             unclear = numerals.matches(cells, f"[{doubtful}]") & numerals.is_number(cells)
             advice = "that mark may set off decimals or thousands, so give --decimal . or --decimal ,"
@@ -222,6 +224,8 @@ def _holds_numbers(column: Any) -> bool:
 
 
 def _as_text(column: Any) -> Any:
+    if pa.types.is_floating(column.type):  # Arrow tells NaN from null, and would write it as "nan".
+        column = pc.if_else(pc.is_nan(column), None, column)
     try:
         text = column.cast(pa.string())
     except pa.ArrowException:

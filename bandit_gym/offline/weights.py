@@ -7,7 +7,8 @@ from bandit_gym.core.checks import InputError, shown
 from bandit_gym.offline.logs import Log
 from bandit_gym.offline.tables import Floats
 
-_TOLERATED_SHORTFALL = 0.2
+# Pairs of a gap from 1 and a number of standard errors. A few heavy weights can make the error look small.
+_REFUSED_GAPS = ((0.2, 4), (0.05, 8))
 _FEW_ROWS = 100
 
 
@@ -32,7 +33,7 @@ def weigh(log: Log, target: Floats) -> Weights:
     mean = total / rows
     error, gap = math.sqrt(max(squares / rows - mean**2, 0) / rows), abs(mean - 1)
     never_explored = mean < 1 - 1e-9 and log.propensities.min() == 1
-    if never_explored or gap > max(_TOLERATED_SHORTFALL, 4 * error):
+    if never_explored or any(gap > max(least, errors * error) for least, errors in _REFUSED_GAPS):
         cause = (
             "the logging policy seldom or never tried what the target would do, as with a deterministic one"
             if mean < 1

@@ -68,6 +68,26 @@ def test_groups_are_separate_and_rows_of_a_variant_add_up():
     assert "added up" in found.notes[0]
 
 
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_running_totals_are_not_added_up_unasked(order):
+    days = pd.DataFrame({"name": list("ababab"), "n": [10, 12, 25, 20, 31, 33], "s": [1, 2, 1, 5, 4, 6]})[
+        order
+    ]
+    columns = {"trials": "n", "successes": "s", "variant": "name"}
+    with pytest.raises(InputError, match="--running-totals"):
+        allocate(days, **columns)
+    for running, expected in ((True, [[31, 33], [4, 6]]), (False, [[66, 65], [6, 13]])):
+        test = allocate(days, **columns, running_totals=running).tests[0]
+        assert [test.trials.tolist(), test.successes.tolist()] == expected
+
+
+def test_a_count_of_two_or_of_two_thousand_is_not_guessed():
+    counts = {"n": ["2.000", "950"], "s": [1, 2]}
+    with pytest.raises(InputError, match=r"row 1.*--decimal"):
+        allocate(counts, trials="n", successes="s")
+    assert allocate(counts, trials="n", successes="s", decimal=",").tests[0].trials.tolist() == [2000, 950]
+
+
 @pytest.mark.parametrize(("trials", "successes"), [(3, 4), (-1, 0), (3, 0.5), (None, 0), (3, "two")])
 def test_a_bad_count_names_its_row(trials, successes):
     with pytest.raises(InputError, match="row 2: "):

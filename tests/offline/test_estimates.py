@@ -163,6 +163,19 @@ def test_an_arm_that_the_log_never_played(log, target):
         estimate(log, **COLUMNS, **target)
 
 
+def test_propensities_that_are_clearly_a_tenth_off_are_refused_but_rounded_ones_are_not():
+    log = {"arm": [0, 1, 2] * 100, "reward": [0, 1, 1] * 100}
+    with pytest.raises(InputError, match=r"mean importance weight is 0\.901"):
+        estimate(log | {"propensity": [0.37] * 300}, **COLUMNS)
+    assert estimate(log | {"propensity": [0.33] * 300}, **COLUMNS).snips.value == pytest.approx(2 / 3)
+
+
+def test_a_reward_range_that_is_taken_from_the_log_is_told():
+    log = {"arm": [0, 1] * 100, "reward": [0, 25] * 100, "propensity": [0.5] * 200}
+    assert "from 0 to 25, as those logged" in str(estimate(log, **COLUMNS))
+    assert "--reward-range" not in str(estimate(log, **COLUMNS, reward_range=(0, 100)))
+
+
 def test_a_deterministic_log_is_refused():
     arms, rewards, _ = play(gym.make("MAB-Bernoulli-v0", probs=MEANS), UCB1(3, seed=0), 0)
     log = {"arm": arms, "reward": rewards, "propensity": np.ones(len(arms))}

@@ -70,4 +70,4 @@ def test_importing_the_commands_is_light():
     code = "import sys, bandit_gym.offline.commands; print(*sys.modules)"
     loaded = python("-c", code).stdout.split()
     assert "bandit_gym.offline" in loaded
-    assert not {"pandas", "duckdb", "pyarrow", "numba", "matplotlib", "scipy"} & set(loaded)
+    assert not {"pandas", "pyarrow", "numba", "matplotlib", "scipy"} & set(loaded)

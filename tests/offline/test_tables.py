@@ -1,9 +1,11 @@
 """A table as people save it gives the clean table's result, or a message that names the cause."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from openpyxl.chart import BarChart
 from simulated_logs import published
 
 from bandit_gym import InputError
@@ -81,6 +83,33 @@ def test_frames_parquet_and_workbooks(tmp_path):
         assert_is_the_clean_table(tmp_path / name)
 
 
+def test_a_workbook_is_read_as_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    hidden, sheet = book.active, book.create_sheet("data")
+    hidden.sheet_state = "hidden"
+    book.create_chartsheet("chart", 0).add_chart(BarChart())
+    for row in (["a", "b", "c"], [1.234, "2,5", 7], [5.678, "3,5", "#DIV/0!"], [9, "4,5", 8]):
+        hidden.append([0, 1, 2])
+        sheet.append(row)
+    book.save(tmp_path / "table.xlsx")
+    for decimal in (None, ","):
+        table = read_table(tmp_path / "table.xlsx", decimal=decimal)
+        columns = [table.numbers(name, missing=True) for name in "abc"]
+        np.testing.assert_array_equal(columns, [[1.234, 5.678, 9], [2.5, 3.5, 4.5], [7, np.nan, 8]])
+
+
+@pytest.mark.parametrize("column", [pa.array([1.0, np.nan, 2.0]), ["a", np.nan, 2], ["a", pd.NA, 2]])
+def test_a_missing_value_is_no_class(column):
+    with pytest.raises(InputError, match=r"row 2: 'y' is .*fill it in"):
+        labelled_table({"x": [1, 2, 3], "y": column}, "y")
+
+
+def test_arrow_skips_the_rows_that_the_layout_counts(saved):
+    table = read_table(saved('\ufeff"Prices\nby city"\n\n"long\nname",b,c\nx,1,2\ny,3,4\nz,5,6\n'))
+    assert (list(table.columns), table.numbers("b").tolist()) == (["long name", "b", "c"], [1, 3, 5])
+    assert table.row(0) == 4
+
+
 def test_a_path_is_one_file(saved, tmp_path):
     saved("a,b\nx,1\n", name="t1.csv")
     assert_is_the_clean_table(saved(CLEAN, name="t[1].csv"))
@@ -123,6 +152,10 @@ def test_the_message_names_the_cause(text, message, saved):
         "a;b;c\n1,5;2,5;1,0\n2,5;3,5;1,0\n",
         "Sales, 2024\nExported: today\na;b;c\nx;2,5;1,5\ny;3,5;2,5\nz;;1\n",
         "a\tb\nx, y\t2,5\nz\t3,5\n",
+        "the date,b,the note\n1 May,2.5,a | b\n2 May,3.5,c | d\n",
+        'a b c\n"x,y" 2.5 1\nz 3.5 1\nz 3.5 1\n',
+        'note,b\n"one two\nthree four\nfive six",2.5\n"seven eight\nnine ten",3.5\n',
+        pytest.param(f"a,b,c\n{'x' * 70_000},2.5,{'y' * 70_000}\nz,3.5,w\n", id="a long line"),
         "a,b,c,tags\n1,2.5,0,x;y\n2,3.5,1,x;z\n",
     ],
 )
