@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     steps: int
     seed: int = 0
     network: str = "shared"
+    scoring_runs: int = SIMULATED_RUNS
 
 
 class Point(NamedTuple):
@@ -41,14 +42,12 @@ class Point(NamedTuple):
     value_se: float
 
 
-def score(agent: Agent | SB3Agent, arms: int, horizon: int) -> tuple[float, float]:
+def score(agent: Agent | SB3Agent, arms: int, horizon: int, runs: int) -> tuple[float, float]:
     """Expected successes on uniform arms, and the standard error: exact for two arms, else simulated."""
     if arms <= 2:
         return policy_value(agent, arms, horizon), 0.0
     env = gym.make("MAB-BayesBernoulli-v0", n_arms=arms, horizon=horizon)
-    results = evaluate(
-        env, {"agent": agent}, runs=SIMULATED_RUNS, seed=EVALUATION_SEED, workers=1, progress=False
-    )
+    results = evaluate(env, {"agent": agent}, runs=runs, seed=EVALUATION_SEED, workers=1, progress=False)
     # Regret varies far less than reward, and the best of K uniform means averages K / (K + 1).
     regret = Estimate.of(results["agent"].final_regret)
     return horizon * arms / (arms + 1) - regret.mean, regret.se
@@ -79,7 +78,8 @@ class LearningCurve(BaseCallback):
 
     def _add_point(self) -> None:
         steps, seconds = self.model.num_timesteps, time.process_time() - self._clock_start
-        point = Point(steps, seconds, *score(SB3Agent(self.model), self.settings.arms, self.settings.horizon))
+        arms, horizon, runs = self.settings.arms, self.settings.horizon, self.settings.scoring_runs
+        point = Point(steps, seconds, *score(SB3Agent(self.model), arms, horizon, runs))
         self.points.append(point)
         print(f"{steps:>12,} steps {seconds:7.1f} s   value {point.value:.4f}", file=sys.stderr)
         while self._due <= steps:

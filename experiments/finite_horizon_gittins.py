@@ -17,6 +17,7 @@ import pandas as pd
 import bandit_gym
 from bandit_gym.agents import BetaThompson, FiniteHorizonGittins, Gittins, KnowledgeGradient
 
+RUNS = 100_000
 PROBLEMS = [*product((10, 100, 500), (5, 10, 50)), (1000, 10)]
 
 
@@ -47,10 +48,11 @@ def race(horizon: int, n_arms: int, runs: int) -> list[dict[str, object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=100_000)
+    parser.add_argument("--fraction", type=float, default=1.0, help=f"of the {RUNS:,} runs")
     parser.add_argument("--out", type=Path, default=Path("results/finite_horizon_gittins"))
     options = parser.parse_args()
-    table = pd.DataFrame([row for problem in PROBLEMS for row in race(*problem, options.runs)])
+    runs = max(2, round(RUNS * options.fraction))
+    table = pd.DataFrame([row for problem in PROBLEMS for row in race(*problem, runs)])
     options.out.mkdir(parents=True, exist_ok=True)
     table.to_csv(options.out / "summary.csv", index=False)
     print(table.set_index(["horizon", "arms", "agent"]).round(3).to_string())

@@ -1,10 +1,11 @@
-"""Every agent that reads no context, on a fixed set of problems. Prints Markdown tables.
+"""Every agent that reads no context, on a fixed set of problems. Prints a Markdown table.
 
-python experiments/leaderboard.py [--fraction 0.1] [--only easy hard] [--workers 2]
+python experiments/leaderboard.py [--fraction 0.1] [--only easy hard] [--workers 2] [--out FOLDER]
 """
 
 import argparse
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -74,11 +75,21 @@ def cell(regret: Estimate | None, best: Estimate) -> str:
     return f"**{text}**" if regret is best else text
 
 
+def table(regrets: dict[str, dict[str, Estimate]], costs: dict[str, float]) -> str:
+    lines = [f"| Agent | {' | '.join(regrets)} | ns |", "|---|" + "--:|" * (len(regrets) + 1)]
+    for name in dict.fromkeys(name for column in regrets.values() for name in column):
+        cells = [cell(column.get(name), min(column.values())) for column in regrets.values()]
+        cost = f"{costs[name]:,.0f}" if name in costs else ""
+        lines.append(f"| {' | '.join([name, *cells, cost])} |")
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--fraction", type=float, default=1.0, help=f"of the {RUNS:,} runs")
     parser.add_argument("--only", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--out", type=Path, help="a folder in which to write leaderboard.md as well")
     options = parser.parse_args()
     regrets: dict[str, dict[str, Estimate]] = {problem: {} for problem in options.only}
     costs: dict[str, float] = {}
@@ -93,11 +104,10 @@ def main() -> None:
             regrets[problem][name], cost = measure(env, name, agent, runs, 1 if timed else options.workers)
             if timed:
                 costs[name] = cost
-    print("| Agent |", " | ".join(regrets), "| ns |")
-    print("|---|" + "--:|" * (len(regrets) + 1))
-    for name in dict.fromkeys(name for column in regrets.values() for name in column):
-        cells = [cell(column.get(name), min(column.values())) for column in regrets.values()]
-        print(f"| {name} |", " | ".join(cells), f"| {costs[name]:,.0f} |" if name in costs else "| |")
+    print(text := table(regrets, costs))
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+        (options.out / "leaderboard.md").write_text(text + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

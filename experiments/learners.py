@@ -21,7 +21,16 @@ import numpy as np
 import torch
 import train_dqn
 import train_ppo
-from learning_curve import SCORINGS, LearningCurve, Point, Settings, read_curve, score, write_curve
+from learning_curve import (
+    SCORINGS,
+    SIMULATED_RUNS,
+    LearningCurve,
+    Point,
+    Settings,
+    read_curve,
+    score,
+    write_curve,
+)
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
@@ -55,7 +64,9 @@ def q_learning_curve(settings: Settings) -> list[Point]:
         start = time.process_time()
         agent.learn(env, max(1, (settings.steps >> halvings) // horizon - agent.episodes))
         seconds += time.process_time() - start
-        points.append(Point(agent.episodes * horizon, seconds, *score(agent, arms, horizon)))
+        points.append(
+            Point(agent.episodes * horizon, seconds, *score(agent, arms, horizon, settings.scoring_runs))
+        )
     return points
 
 
@@ -65,6 +76,10 @@ LEARNERS: dict[str, tuple[Callable[[Settings], list[Point]], int, str]] = {
     "DQN, shared network": (partial(network_curve, train_dqn.train), train_dqn.STEPS, "shared"),
     "Q-learning, table": (q_learning_curve, Q_LEARNING_STEPS, "table"),
 }
+
+
+def scoring_runs(budget: float) -> int:
+    return max(2, round(min(budget, 1) * SIMULATED_RUNS))
 
 
 def learner_curves(arms: int, horizon: int, seeds: int, budget: float, out: Path) -> dict[str, Array]:
@@ -78,13 +93,14 @@ def learner_curves(arms: int, horizon: int, seeds: int, budget: float, out: Path
             path = out / f"{arms}x{horizon}_{name.split(',')[0].lower()}_{network}_{steps}_seed{seed}.csv"
             if not path.exists():
                 print(f"{name}: {arms} arms, horizon {horizon}, seed {seed}", file=sys.stderr)
-                write_curve(make_curve(Settings(arms, horizon, steps, seed, network)), path)
+                settings = Settings(arms, horizon, steps, seed, network, scoring_runs(budget))
+                write_curve(make_curve(settings), path)
             points.append(read_curve(path))
         curves[name] = np.array(points)
     return curves
 
 
-def planner_scores(arms: int, horizon: int) -> dict[str, tuple[float, float]]:
+def planner_scores(arms: int, horizon: int, runs: int) -> dict[str, tuple[float, float]]:
     planners = {
         "finite-horizon Gittins": FiniteHorizonGittins(arms, horizon),
         "Gittins, discount 0.9": Gittins(arms, 0.9),
@@ -92,7 +108,7 @@ def planner_scores(arms: int, horizon: int) -> dict[str, tuple[float, float]]:
         "greedy": Greedy(arms, initial_value=0.5 + 1e-9, initial_count=2),
         "Thompson": BetaThompson(arms),
     }
-    scores = {name: score(agent, arms, horizon) for name, agent in planners.items()}
+    scores = {name: score(agent, arms, horizon, runs) for name, agent in planners.items()}
     return {"optimal": (optimal_value(arms, horizon), 0.0)} | scores if arms == 2 else scores
 
 
@@ -134,7 +150,12 @@ def main() -> None:
         "--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS), help="arms x horizon"
     )
     parser.add_argument("--seeds", type=int, choices=range(1, 11), default=3)
-    parser.add_argument("--budget", type=float, default=1.0, help="multiplies every learner's training steps")
+    parser.add_argument(
+        "--budget",
+        type=float,
+        default=1.0,
+        help="multiplies the training steps and, below 1, the runs that score",
+    )
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
@@ -143,7 +164,7 @@ def main() -> None:
     panels = figure.subplots(1, len(options.problems), squeeze=False)[0]
     for ax, problem in zip(panels, options.problems, strict=True):
         arms, horizon = PROBLEMS[problem]
-        planners = planner_scores(arms, horizon)
+        planners = planner_scores(arms, horizon, scoring_runs(options.budget))
         curves = learner_curves(arms, horizon, options.seeds, options.budget, options.out)
         title = f"{arms} arms, {horizon} steps"
         report(title, planners, curves)
