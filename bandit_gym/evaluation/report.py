@@ -43,7 +43,7 @@ th, td { padding: 0.3em 0.8em; border-bottom: 1px solid #ddd; text-align: right;
 th { border-color: #1a1a1a; vertical-align: bottom }
 td { white-space: nowrap }
 .name { text-align: left; white-space: normal }
-td.name { min-width: 5em; overflow-wrap: anywhere }
+td[data-heading="agent"] { min-width: 6em; overflow-wrap: anywhere }
 tr, figure, dl div { break-inside: avoid }
 .plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 28rem), 1fr)); gap: 1.5em }
 figure { margin: 0; max-width: 44rem }
@@ -62,13 +62,13 @@ dd { margin: 0; font-family: ui-monospace, monospace }
   td[data-heading=""], td[data-heading="agent"] { flex: none; font-size: 1em; font-weight: bold }
   td[data-heading="agent"] { flex: 1 0 85% }
   td[data-heading=""]::before, td[data-heading="agent"]::before { content: none }
-  td.name { min-width: 0 }
+  td.name { overflow-wrap: anywhere }
   img { width: calc(100% + 2rem); margin: 0 -1rem }
 }
 @media print {
   body { font-size: 9.5pt; padding: 0 }
   .table { overflow: visible }
-  td { white-space: normal }
+  th, td { font-size: 8pt; padding: 0.3em 0.5em; white-space: normal }
   .plots { grid-template-columns: 1fr 1fr }
 }
 """
