@@ -64,6 +64,11 @@ def test_a_letter_comes_from_any_font_that_has_it_or_is_spelled_out():
     figure.draw_without_rendering()
 
 
+def test_a_dataset_names_its_arms():
+    env = gym.make("CB-Dataset-v0", payoffs={"offer": 1, "wait": 0}, horizon=5)
+    assert list(evaluate(env, {"ucb": UCB1(2)}, runs=2).arms) == ["offer", "wait"]
+
+
 def test_arms_are_named_in_the_plot(results):
     ax = drawn(results.plot_arm_counts)
     assert texts(ax.get_xticklabels()) == SHOWN
