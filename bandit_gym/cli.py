@@ -9,6 +9,7 @@ import math
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from bandit_gym import ENVIRONMENTS, InputError
 from bandit_gym.offline.commands import add_commands, add_reading_options, reading_options
 
 if TYPE_CHECKING:
+    from bandit_gym.envs.wrapping import Env
     from bandit_gym.experiment import Experiment
 
 
@@ -50,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     run = commands.add_parser("run", help="run the experiment that a file describes")
     run.add_argument("file", type=Path, help="a TOML file, or the settings.json of an earlier run")
+    run.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers play the runs")
     compare = commands.add_parser("compare", help="race suitable agents on an environment or a table")
     compare.add_argument("environment", help="an id, such as MAB-Gaussian-v0; or with --label, a table")
     compare.add_argument("--label", metavar="COLUMN", help="the table's column of classes")
@@ -82,9 +85,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace) -> None:
+    from bandit_gym.evaluation.scheduler import joined
     from bandit_gym.experiment import Experiment
 
-    _race(Experiment.read(options.file), options.file.stem, options)
+    experiment = Experiment.read(options.file)
+    with nullcontext() if options.cluster is None else joined(options.cluster):
+        _race(experiment, options.file.stem, options)
 
 
 def _compare(options: argparse.Namespace) -> None:
@@ -94,12 +100,13 @@ def _compare(options: argparse.Namespace) -> None:
     settings = _environment_settings(options)
     if options.horizon is not None:
         settings["horizon"] = options.horizon
-    env: Any = EnvironmentSettings.model_construct(**settings).build().unwrapped
+    built = EnvironmentSettings.model_construct(**settings).build()
+    env: Any = built.unwrapped
     for line in getattr(env, "report", ()):
         print(line, file=sys.stderr)
     runs = {"runs": 100} if env.problem.context_size > 1 else {}  # Linear models cost more a step.
     experiment = Experiment.of({"environment": settings, "agents": suitable_agents(env), **runs})
-    _race(experiment, Path(options.environment).stem, options)
+    _race(experiment, Path(options.environment).stem, options, built)
 
 
 def _environment_settings(options: argparse.Namespace) -> dict[str, Any]:
@@ -134,14 +141,22 @@ def _key_and_value(setting: str) -> tuple[str, Any]:
         return key, text  # A bare word, such as rewards=gaussian.
 
 
-def _race(experiment: "Experiment", name: str, options: argparse.Namespace) -> None:
+def _race(experiment: "Experiment", name: str, options: argparse.Namespace, env: "Env | None" = None) -> None:
     from bandit_gym import sweep
+    from bandit_gym.evaluation import resume
 
     overrides = {key: value for key in ("runs", "seed") if (value := getattr(options, key)) is not None}
-    out = options.out or _unused_folder(name)
     experiment = experiment.model_copy(update=overrides)
-    run = sweep.run if sweep.has_sweeps(experiment) else type(experiment).run
-    results = run(experiment, out, options.workers)
+    with (
+        nullcontext(options.out)
+        if options.out
+        else resume.default_folder(experiment.model_dump(), name) as out
+    ):
+        results = (
+            sweep.run(experiment, out, options.workers)
+            if sweep.has_sweeps(experiment)
+            else experiment.run(out, options.workers, env)
+        )
     if options.json:
         keys = ("environment", "runs", "horizon", "seed", "delay", "batch_size", "parameters", "notes")
         facts = {key: getattr(results, key) for key in keys if hasattr(results, key)}
@@ -150,15 +165,6 @@ def _race(experiment: "Experiment", name: str, options: argparse.Namespace) -> N
     else:
         print(results)
     print(f"Tables, plots and settings are in {out}", file=sys.stderr)
-
-
-def _unused_folder(name: str) -> Path:
-    """Only a folder that the user names has its results replaced."""
-    folder, number = Path("results", name), 1
-    while folder.exists():
-        number += 1
-        folder = Path("results", f"{name}-{number}")
-    return folder
 
 
 def _json_value(value: object) -> object:

@@ -1,18 +1,15 @@
 """An experiment: the settings that describe an evaluation, read from a file, run and written out."""
 
-import importlib.util
 import inspect
 import json
 import platform
 import re
-import sys
 import tomllib
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self, cast
 
-import cloudpickle
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 import bandit_gym
@@ -21,10 +18,12 @@ from bandit_gym.agents import BUILT_IN, Agent, PerContext
 from bandit_gym.contextual_lineup import context_arguments
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation import Results, evaluate, plots, report, storage
+from bandit_gym.evaluation import Results, outside, plots, report, resume, storage
 from bandit_gym.evaluation.arena import Env, make_env
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant
+from bandit_gym.evaluation.kept import Kept
+from bandit_gym.evaluation.race import Race
 
 SETTINGS = storage.SETTINGS
 _PACKAGES = ("bandit-gym", "gymnasium", "numba", "llvmlite", "numpy", "scipy")
@@ -71,7 +70,7 @@ class AgentSettings(BaseModel):
     def build(self, env: envs.BanditEnv) -> Entrant:
         arguments: dict[str, Any] = dict(self.__pydantic_extra__)
         if ":" in self.type:
-            agent_class = _load_class(self.type)
+            agent_class = outside.load_class(self.type)
         else:
             agent_class = BUILT_IN[checks.choice("agent type", self.type, BUILT_IN)]
         _check_keys(f"key for {agent_class.__name__}", arguments, agent_parameters(agent_class))
@@ -139,26 +138,32 @@ class Experiment(BaseModel):
                 raise InputError(f"agent {name!r}: {error}{hint}") from None
         return agents
 
-    def evaluate(
-        self, env: Env, agents: Mapping[str, Entrant], workers: int | None, **options: Any
-    ) -> Results:
-        options |= self.model_dump(include={"runs", "seed", "delay", "batch_size"})
-        return evaluate(env, agents, workers=workers, **options)
+    def race(self, env: Env, agents: Mapping[str, Entrant], kept: Kept | None = None) -> Race:
+        return Race(
+            env, agents, kept=kept, **self.model_dump(include={"runs", "seed", "delay", "batch_size"})
+        )
 
-    def run(self, out: Path, workers: int | None = None) -> Results:
-        """Evaluate, and write the results, plots and settings into `out`: all of them, or none."""
-        env = self.environment.build()
+    def evaluate(self, env: Env, agents: Mapping[str, Entrant], workers: int | None) -> Results:
+        return self.race(env, agents).run(workers)
+
+    def run(self, out: Path, workers: int | None = None, env: Env | None = None) -> Results:
+        """Evaluate, and write the results, plots and settings into `out`: all of them, or none.
+
+        It resumes from the blocks that an interrupted run left there. `env` spares building it again.
+        """
+        env = self.environment.build() if env is None else env
         inner: Any = env.unwrapped
         agents = self.build_agents(env)
         for bound in self.bounds:
             bounds_of(inner).curve(bound, 1)
         storage.check_folder(out, [storage.ARCHIVE, *storage.TABLES, *plots.FILES, SETTINGS, report.FILE])
-        with storage.replacing(out) as draft:
-            results = self.evaluate(env, agents, workers)
-            results.save(draft)
-            plots.save_all(results, draft, self.bounds)
-            self.write_settings(draft)
-            report.write(results, draft, plots.FILES)
+        with resume.keeping(self.model_dump(), out) as kept:
+            results = self.race(env, agents, kept).run(workers)
+            with storage.replacing(out) as draft:
+                results.save(draft)
+                plots.save_all(results, draft, self.bounds)
+                self.write_settings(draft)
+                report.write(results, draft, plots.FILES)
         return results
 
     def write_settings(self, folder: Path) -> None:
@@ -211,21 +216,3 @@ def _explain(fault: Mapping[str, Any]) -> str:
         "give a table, such as [agents.ucb] with its keys below" if "dictionary" in fault["msg"] else None
     )
     return f"{place} is {shown(fault['input'])}; {wanted or fault['msg'].lower()}"
-
-
-def _load_class(reference: str) -> Any:
-    """Run the file that the experiment names, and take a class from it."""
-    file, _, name = reference.rpartition(":")
-    spec = importlib.util.spec_from_file_location(f"outside_agent_{Path(file).stem.replace('.', '_')}", file)
-    if spec is None or spec.loader is None or not Path(file).is_file():
-        raise InputError(f"{file} is not a Python file; give FILE.py:Class, relative to the experiment file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if (folder := str(Path(file).parent)) not in sys.path:
-        sys.path.append(folder)  # As for a script, its neighbours can be imported.
-    try:
-        spec.loader.exec_module(module)
-    except (ImportError, SyntaxError) as error:
-        raise InputError(f"{file} cannot be run: {error}") from None
-    cloudpickle.register_pickle_by_value(module)  # Worker processes could not import it by name.
-    classes = {key: value for key, value in vars(module).items() if hasattr(value, "act") and callable(value)}
-    return classes[checks.choice(f"agent class in {file}", name, classes)]

@@ -8,8 +8,8 @@ import copy
 import itertools
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +17,12 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation import plots, report, storage
-from bandit_gym.evaluation.arena import survey
+from bandit_gym.evaluation import Results, plots, report, resume, storage
+from bandit_gym.evaluation.arena import Env, survey
 from bandit_gym.evaluation.entrants import check_entrants
 from bandit_gym.evaluation.feedback import checked_feedback
+from bandit_gym.evaluation.kept import Kept
+from bandit_gym.evaluation.race import run_races
 from bandit_gym.evaluation.study import MEASURES, Study, is_column
 from bandit_gym.experiment import SETTINGS, Experiment
 
@@ -37,6 +39,14 @@ class _Axis(NamedTuple):
     values: list[Any]
 
 
+class _Part(NamedTuple):
+    """A plain experiment that covers some cells, with its setting's values and its agents' labels."""
+
+    setting: dict[str, Any]
+    experiment: Experiment
+    labels: dict[str, dict[str, Any]]
+
+
 def has_sweeps(experiment: Experiment) -> bool:
     return any(_axes(experiment.model_dump()))
 
@@ -46,46 +56,78 @@ def run(experiment: Experiment, out: Path, workers: int | None = None) -> Study:
     if experiment.bounds:
         raise InputError("a sweep has no regret curves to draw bounds on; leave bounds out")
     shared, own = _divided_axes(experiment)
-    for setting, part, _ in _parts(experiment, shared, own):
+    parts = list(_parts(experiment, shared, own))
+    for (setting, plain, _), env in _with_environments(parts):
         with _blaming(setting):
-            arena = survey(env := part.environment.build(), None)
-            feedback = checked_feedback(part.delay, part.batch_size, arena)
-            check_entrants(part.build_agents(env), arena, feedback)
-    storage.check_folder(out, [_CSV, _TEXT, SETTINGS, report.FILE, *map(_plot_file, MEASURES)], _holds_a_sweep)
-    with storage.replacing(out, _holds_a_sweep) as draft:
-        study = _evaluate(experiment, shared, own, workers)
-        storage.write_rows(draft / _CSV, study.rows())
-        (draft / _TEXT).write_text(f"{study}\n", encoding="utf-8")
-        for measure in study.measures:
-            plots.save(partial(study.plot, measure), draft / _plot_file(measure))
-        experiment.write_settings(draft)
-        report.write(study, draft, map(_plot_file, study.measures))
+            arena = survey(env, None)
+            feedback = checked_feedback(plain.delay, plain.batch_size, arena)
+            check_entrants(plain.build_agents(env), arena, feedback)
+    files = [_CSV, _TEXT, SETTINGS, report.FILE, *map(_plot_file, MEASURES)]
+    storage.check_folder(out, files, _holds_a_sweep)
+    with resume.keeping(experiment.model_dump(), out) as kept:
+        study = _study(experiment, shared, own, _summaries(parts, workers, kept))
+        with storage.replacing(out, _holds_a_sweep) as draft:
+            storage.write_rows(draft / _CSV, study.rows())
+            (draft / _TEXT).write_text(f"{study}\n", encoding="utf-8")
+            for measure in study.measures:
+                plots.save(partial(study.plot, measure), draft / _plot_file(measure))
+            experiment.write_settings(draft)
+            report.write(study, draft, map(_plot_file, study.measures))
     for measure in set(MEASURES) - set(study.measures):  # An earlier sweep's would pass for this one's.
         (out / _plot_file(measure)).unlink(missing_ok=True)
     return study
 
 
-def _evaluate(
-    experiment: Experiment, shared: list[_Axis], own: dict[str, list[_Axis]], workers: int | None
+def _summaries(parts: list[_Part], workers: int | None, kept: Kept) -> list[Any]:
+    """Each part's cells and notes: as an interrupted run kept them, or else by evaluating it."""
+    summaries = [kept.of_part(index).summary() for index in range(len(parts))]
+    missing = [index for index, summary in enumerate(summaries) if summary is None]
+    built = _with_environments(parts[index] for index in missing)
+    races = (
+        part.experiment.race(env, part.experiment.build_agents(env), kept.of_part(index))
+        for index, (part, env) in zip(missing, built, strict=True)
+    )
+    total = sum(len(parts[index].labels) for index in missing)
+    with (
+        tqdm(total=total, unit=" cells", delay=2, leave=False) as bar,
+        closing(run_races(races, workers)) as outcomes,
+    ):
+        for index in missing:
+            with _blaming(parts[index].setting):
+                summaries[index] = _summary(parts[index], next(outcomes))
+            kept.of_part(index).keep_summary(summaries[index])
+            bar.update(len(parts[index].labels))
+    return summaries
+
+
+def _summary(part: _Part, results: Results) -> dict[str, list[Any]]:
+    rows, cells = {row["agent"]: row for row in results.rows()}, []
+    for name, label in part.labels.items():
+        # Ranks and differences would compare only the cells that were evaluated together.
+        row = {key: value for key, value in rows[name].items() if not key.startswith(("rank", "behind"))}
+        cells.append(row | part.setting | label | {"steps": results.horizon})
+    return {"cells": cells, "notes": [_with_values(note, part.setting) for note in results.notes]}
+
+
+def _study(
+    experiment: Experiment, shared: list[_Axis], own: dict[str, list[_Axis]], summaries: list[Any]
 ) -> Study:
-    cells, notes = [], []
-    with tqdm(total=_cell_count(shared, own), unit=" cells", delay=2, leave=False) as bar:
-        for setting, part, labels in _parts(experiment, shared, own):
-            with _blaming(setting):
-                env = part.environment.build()
-                results = part.evaluate(env, part.build_agents(env), workers, progress=False)
-            rows = {row["agent"]: row for row in results.rows()}
-            for name, label in labels.items():
-                # Ranks and differences would compare only the cells that were evaluated together.
-                row = {
-                    key: value for key, value in rows[name].items() if not key.startswith(("rank", "behind"))
-                }
-                cells.append(row | setting | label | {"steps": results.horizon})
-            notes += [_with_values(note, setting) for note in results.notes]
-            bar.update(len(labels))
+    cells = [cell for summary in summaries for cell in summary["cells"]]
+    notes = dict.fromkeys(note for summary in summaries for note in summary["notes"])
     names = {agent: [axis.name for axis in axes] for agent, axes in own.items()}
     facts = experiment.environment.id, experiment.runs, experiment.seed
-    return Study(*facts, [axis.name for axis in shared], names, cells, list(dict.fromkeys(notes)))
+    return Study(*facts, [axis.name for axis in shared], names, cells, list(notes))
+
+
+def _with_environments(parts: Iterable[_Part]) -> Iterator[tuple[_Part, Env]]:
+    """Neighbours share an environment where they can, so that its table is read and sent once."""
+    for _, group in itertools.groupby(
+        parts, lambda part: json.dumps(part.experiment.environment.model_dump())
+    ):
+        sharing = list(group)
+        with _blaming(sharing[0].setting):
+            env = sharing[0].experiment.environment.build()
+        yield from ((part, env) for part in sharing)
 
 
 def _axes(value: Any, path: tuple[Any, ...] = ()) -> Iterator[_Axis]:
@@ -132,10 +174,7 @@ def _cell_count(shared: list[_Axis], own: dict[str, list[_Axis]]) -> int:
     return combinations(shared) * sum(map(combinations, own.values()))
 
 
-def _parts(
-    experiment: Experiment, shared: list[_Axis], own: dict[str, list[_Axis]]
-) -> Iterator[tuple[dict[str, Any], Experiment, dict[str, dict[str, Any]]]]:
-    """Plain experiments that cover the cells, each with its setting's values and its agents' labels."""
+def _parts(experiment: Experiment, shared: list[_Axis], own: dict[str, list[_Axis]]) -> Iterator[_Part]:
     settings = experiment.model_dump()
     variants = [
         (_with_values(name, values), filled["agents"][name], {"agent": name} | values)
@@ -148,7 +187,7 @@ def _parts(
         for first in range(0, len(variants), _AGENTS_AT_ONCE):
             group = variants[first : first + _AGENTS_AT_ONCE]
             part = Experiment.of(filled | {"agents": {name: agent for name, agent, _ in group}})
-            yield setting, part, {name: label for name, _, label in group}
+            yield _Part(setting, part, {name: label for name, _, label in group})
 
 
 def _combinations(settings: Any, axes: list[_Axis]) -> Iterator[tuple[dict[str, Any], Any]]:

@@ -1,7 +1,7 @@
 """Plays an agent that decides for many runs in one call, such as a network, on the compiled problem."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from bandit_gym.core.lanes import Array, Turn
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.arena import Arena
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.tally import Batch, Tally
@@ -38,20 +39,26 @@ class BatchAgent(Protocol):
     def update(self, arm: Any, reward: float, context: Any = None, /) -> None: ...
 
 
-def play(agent: BatchAgent, plan: Plan, report: Callable[[int], object]) -> Iterator[Batch]:
-    """Yield the batches in order."""
+def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
+    for block in blocks:
+        yield block.play(report)
+
+
+def _divide(agent: BatchAgent, plan: Plan) -> list[range]:
+    lanes = _lane_count(plan)
+    return plan.batches(lanes, lanes)
+
+
+def _lane_count(plan: Plan) -> int:
     # A network's rounding depends on the shape of its input. So a run keeps the same lane of the
     # same number of lanes, however many runs there are.
     cells = plan.arena.n_actions + math.prod(plan.arena.env.observation_space.shape or ())
-    lanes = max(1, min(_MOST_LANES, _MOST_CELLS // cells))
-    for runs in plan.batches(lanes, lanes):
-        yield _play_batch(agent, plan, runs, lanes, report)
+    return max(1, min(_MOST_LANES, _MOST_CELLS // cells))
 
 
-def _play_batch(
-    agent: BatchAgent, plan: Plan, runs: range, lanes: int, report: Callable[[int], object]
-) -> Batch:
+def _play_batch(agent: BatchAgent, plan: Plan, runs: range, report: Report = unreported) -> Batch:
     assert plan.arena.bandit is not None
+    lanes = _lane_count(plan)
     simulation = Simulation(plan.arena.bandit.problem, lanes)
     world, turn = simulation.world, simulation.turn
     tally = Tally(
@@ -72,3 +79,6 @@ def _play_batch(
             report(len(block))
         tally.finish.run()
     return tally.batch(plan.arena.by_rank)
+
+
+LOOP = Loop(_divide, _play_batch, _play_here)

@@ -1,7 +1,7 @@
 """Plays built-in agents on built-in problems without returning to Python, on lanes and threads."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ import numpy as np
 from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
+from bandit_gym.core import lanes as layout
 from bandit_gym.core.call import Call, invoke_each
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import Array, Block, lane_arrays
+from bandit_gym.core.lanes import Array, lane_arrays
 from bandit_gym.core.simd import STRIDE
 from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report
 from bandit_gym.evaluation.feedback import learning_late, queue_bytes
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
@@ -39,44 +41,47 @@ class _Signals(NamedTuple):
     steps_done: Array
 
 
-def play(
-    agents: Mapping[str, Agent], plan: Plan, workers: int, report: Callable[[int], object]
-) -> Generator[tuple[str, Batch], None, None]:
-    """Yield each agent's batches in order, and `report` the steps played along the way."""
+def _new_signals(stop: Array) -> _Signals:
+    return _Signals(stop, np.zeros(16, np.int64))  # A cache line to itself.
+
+
+def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
     stop = np.zeros(1, np.int64)
-    pending: deque[tuple[str, Future[Batch], _Signals]] = deque()
+    pending: deque[tuple[Future[Batch], _Signals]] = deque()
     reported = finished = 0
 
-    def next_batch() -> tuple[str, Batch]:
+    def next_batch() -> Batch:
         nonlocal reported, finished
         while True:
-            ready = wait([pending[0][1]], _POLL_SECONDS).done
-            done = finished + sum(int(signals.steps_done[0]) for _, _, signals in pending)
+            ready = wait([pending[0][0]], _POLL_SECONDS).done
+            done = finished + sum(int(signals.steps_done[0]) for _, signals in pending)
             report(done - reported)
             reported = done
             if ready:
-                name, future, signals = pending.popleft()
+                future, signals = pending.popleft()
                 finished += int(signals.steps_done[0])
-                return name, future.result()
+                return future.result()
 
     # The main thread only waits, and so is free to take a Ctrl-C.
     pool = ThreadPoolExecutor(workers)
     try:
-        for name, agent in agents.items():
-            lanes = _lane_count(agent, plan)
-            worthwhile = _WORTHWHILE_SCORES // (
-                plan.arena.horizon * (agent.n_arms * (agent.effort + agent.context_size) + 16)
-            )
-            for runs in plan.batches(worthwhile, lanes):
-                signals = _Signals(stop, np.zeros(16, np.int64))  # A cache line to itself.
-                pending.append((name, pool.submit(_play_batch, agent, plan, runs, lanes, signals), signals))
-                if len(pending) > 3 * workers:
-                    yield next_batch()
+        for block in blocks:
+            signals = _new_signals(stop)
+            pending.append((pool.submit(block.play, signals), signals))
+            if len(pending) > 3 * workers:
+                yield next_batch()
         while pending:
             yield next_batch()
     finally:
         stop[0] = 1
         pool.shutdown(cancel_futures=True)
+
+
+def _divide(agent: Agent, plan: Plan) -> list[range]:
+    worthwhile = _WORTHWHILE_SCORES // (
+        plan.arena.horizon * (agent.n_arms * (agent.effort + agent.context_size) + 16)
+    )
+    return plan.batches(worthwhile, _lane_count(agent, plan))
 
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
@@ -99,11 +104,12 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
     )  # So that the last block is not mostly idle.
 
 
-def _play_batch(agent: Agent, plan: Plan, runs: range, lanes: int, signals: _Signals) -> Batch:
+def _play_batch(agent: Agent, plan: Plan, runs: range, signals: _Signals | None = None) -> Batch:
     assert plan.arena.bandit is not None
+    lanes, signals = _lane_count(agent, plan), signals or _new_signals(np.zeros(1, np.int64))
     simulation = Simulation(plan.arena.bandit.problem, lanes)
     world, turn = simulation.world, simulation.turn
-    block, streams = Block(agent.state, lanes), new_streams(lanes)
+    block, streams = layout.Block(agent.state, lanes), new_streams(lanes)
     choose, learn = engine.bind(block.state, agent.n_arms, streams, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
@@ -147,3 +153,6 @@ def _play_blocks(
             invoke_each(each_step)
             signals.steps_done[0] += in_use
         invoke_each(closing)
+
+
+LOOP = Loop(_divide, _play_batch, _play_here)

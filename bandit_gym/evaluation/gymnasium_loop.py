@@ -1,13 +1,12 @@
 """Plays any agent on any environment through `reset`, `step`, `act` and `update`."""
 
 import copy
+import itertools
 import math
-import pickle
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bandit_gym.agents import Actor, Agent
@@ -15,10 +14,13 @@ from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import new_turn
 from bandit_gym.envs.base import checked_action
+from bandit_gym.evaluation import cluster
 from bandit_gym.evaluation.arena import Arena, fresh_copy
 from bandit_gym.evaluation.batch_loop import BatchAgent
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
 from bandit_gym.evaluation.entrants import Entrant
 from bandit_gym.evaluation.feedback import IMMEDIATE, LateUpdates, kept
+from bandit_gym.evaluation.parcels import can_travel
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds, second_seed
 from bandit_gym.evaluation.stopping import Identifier, Searches
@@ -29,42 +31,32 @@ _WORTHWHILE_SECONDS = 5.0  # Starting worker processes takes about a second.
 _STEPS_A_REPORT = 256
 
 
-def play(entrant: Entrant, plan: Plan, workers: int, report: Callable[[int], object]) -> Iterator[Batch]:
-    """Yield the batches in order. Once the rest promises to be long, it goes to other processes."""
-    batches = plan.batches(_WORTHWHILE_STEPS // plan.arena.horizon)
+def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
+    for _, own in itertools.groupby(blocks, lambda block: block.name):
+        yield from _play_agent(list(own), workers, report)
+
+
+def _play_agent(blocks: list[Block], workers: int, report: Report) -> Batches:
+    """Once the rest promises to be long, it goes to other processes."""
     pace = [math.inf]
-    for position, runs in enumerate(batches):
-        rest = batches[position:]
+    for position, block in enumerate(blocks):
+        left = len(blocks) - position
         # The first batch may have been slowed by compiling, so it takes two to judge.
-        is_long = position == 2 and len(rest) > 1 and min(pace) * len(rest) > _WORTHWHILE_SECONDS
-        if workers > 1 and is_long and _can_travel(entrant, plan):
-            yield from _play_in_processes(entrant, plan, rest, workers, report)
+        is_long = position == 2 and left > 1 and min(pace) * left > _WORTHWHILE_SECONDS
+        if workers > 1 and is_long and can_travel(block):
+            yield from cluster.play(blocks[position:], min(workers, left), report)
             return
         start = time.perf_counter()
-        yield _play_batch(entrant, plan, runs, report)
+        batch = block.play(report)
         pace.append(time.perf_counter() - start)
-
-
-def _can_travel(*values: object) -> bool:
-    try:
-        cloudpickle.dumps(values)
-    except (pickle.PicklingError, TypeError):
-        return False
-    return True
-
-
-def _play_in_processes(
-    entrant: Entrant, plan: Plan, batches: list[range], workers: int, report: Callable[[int], object]
-) -> Iterator[Batch]:
-    from joblib import Parallel, delayed
-
-    jobs = (delayed(_play_batch)(entrant, plan, runs, lambda steps: None) for runs in batches)
-    for batch in Parallel(min(workers, len(batches)), return_as="generator", max_nbytes=None)(jobs):
-        report(len(batch.final_regret) * plan.arena.horizon)
         yield batch
 
 
-def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Callable[[int], object]) -> Batch:
+def _divide(entrant: Entrant, plan: Plan) -> list[range]:
+    return plan.batches(_WORTHWHILE_STEPS // plan.arena.horizon)
+
+
+def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Report = unreported) -> Batch:
     arena, turn, gap = plan.arena, new_turn(1), np.zeros(1)
     n_arms = arena.n_actions if arena.bandit is None else arena.bandit.n_arms
     pulls, means = np.zeros((n_arms, 1), np.int64), np.zeros((n_arms, 1))
@@ -147,3 +139,6 @@ def _episode(env: Any, agent: Actor, plan: Plan, seed: int) -> Iterator[tuple[in
         update(choice, reward, observation)
         observation = following
         yield arm, reward, info["regret"] if best is None else best - reward
+
+
+LOOP = Loop(_divide, _play_batch, _play_here)

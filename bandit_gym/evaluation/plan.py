@@ -28,3 +28,8 @@ class Plan:
         size = min(size, _MOST_CELLS // self.arena.n_actions)
         size = max(1, -(-size // lanes)) * lanes
         return [range(first, min(first + size, self.runs)) for first in range(0, self.runs, size)]
+
+    def batch_bytes(self, runs: range) -> int:
+        """About the most that the batch of these runs takes."""
+        a_run = 48 + 12 * self.arena.horizon * self.trace
+        return 40 * len(self.steps) + 16 * self.arena.n_actions + a_run * len(runs)

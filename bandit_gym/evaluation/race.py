@@ -1,11 +1,12 @@
-"""`evaluate`: sends each agent down the compiled, batch or Gymnasium loop, and pools its batches."""
+"""`evaluate`: divides each agent's runs into blocks, has them played, and pools their batches."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-import numpy as np
 from joblib import cpu_count
 from tqdm import tqdm
 
@@ -13,15 +14,18 @@ from bandit_gym.agents import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.envs.wrapping import Env
-from bandit_gym.evaluation import batch_loop, compiled_loop, gymnasium_loop
+from bandit_gym.evaluation import batch_loop, cluster, compiled_loop, gymnasium_loop
 from bandit_gym.evaluation.arena import OptimalMean, bayes_optimal_regret, survey
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant, check_entrants, runs_compiled
 from bandit_gym.evaluation.feedback import IMMEDIATE, checked_feedback, feedback_note
+from bandit_gym.evaluation.kept import Kept
 from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.pool import Pool
 from bandit_gym.evaluation.records import AgentResult, Estimate
 from bandit_gym.evaluation.results import Results
-from bandit_gym.evaluation.stopping import Searches, pooled, search_notes
+from bandit_gym.evaluation.stopping import search_notes
 from bandit_gym.evaluation.tally import Batch, recorded_steps
 
 MAX_RUNS = 10**8
@@ -50,7 +54,8 @@ def evaluate(
         agents: by name, a built-in agent, which each run copies as it stands, an `SB3Agent`, or a
             function from a seed to any object with `act` and `update`.
         seed: with r, all that the outcome of run r depends on.
-        workers: how many cores to use; all by default.
+        workers: how many cores to use; all by default. Under `joblib.parallel_config(backend=...)`,
+            that backend does the work.
         device: "cpu".
         trace: whether to keep every action and reward.
         delay: how many further steps are played before an agent learns a step's reward.
@@ -64,61 +69,150 @@ def evaluate(
     >>> results.ranking
     ['ucb', 'random']
     """
-    runs, seed = checks.whole("runs", runs, 1, MAX_RUNS), checks.seed("seed", seed)
-    workers = cpu_count() if workers is None else checks.whole("workers", workers, 1, MAX_WORKERS)
-    checks.choice("device", device, ["cpu"])
-    arena = survey(env, optimal_mean)
-    feedback = checked_feedback(delay, batch_size, arena)
-    if isinstance(agents, Mapping):  # As they stand now: other threads may be serving with them.
-        agents = {name: copy.copy(each) if isinstance(each, Agent) else each for name, each in agents.items()}
-    check_entrants(agents, arena, feedback)
-    total = len(agents) * runs * arena.horizon
-    if checks.flag("trace", trace) and total > MAX_TRACED_STEPS:
-        raise InputError(
-            f"a trace of {total:,} steps is over the limit of {MAX_TRACED_STEPS:,}; "
-            "trace fewer runs, or replay one from results.run_seed(r)"
-        )
-    plan = Plan(arena, runs, seed, recorded_steps(arena.horizon), trace, feedback)
-    compiled: dict[str, Any] = {name: agent for name, agent in agents.items() if runs_compiled(agent, arena)}
-    pools = {name: _Pool(plan) for name in agents}
-    with tqdm(total=total, unit=" steps", unit_scale=True, delay=2, leave=False, disable=not progress) as bar:
-        # Code that we could not check goes first, so that its faults show at once.
-        for name in [name for name in agents if name not in compiled]:
-            try:
-                for batch in _play_uncompiled(agents[name], plan, workers, bar.update):
-                    pools[name].add(batch)
-            except InputError as error:
-                raise InputError(f"agent {name!r}: {error}") from error
-        with closing(compiled_loop.play(compiled, plan, workers, bar.update)) as batches:
-            for name, batch in batches:
-                pools[name].add(batch)
-    notes = [] if feedback == IMMEDIATE else [feedback_note(feedback)]
-    if arena.bandit is None:
-        notes.append("Regret is the given optimal mean less the reward received.")
-    if any(pool.rewards_changed for pool in pools.values()):
-        notes.append("A wrapper changed the rewards. Regret stays in the inner environment's terms.")
-    results = {name: pool.result(name in compiled) for name, pool in pools.items()}
-    notes += search_notes(results)
-    if (least_regret := bayes_optimal_regret(arena)) is not None:
-        notes.append(_gap_note(results, least_regret))
-    return Results(
-        results,
-        environment=arena.name,
+    race = Race(
+        env,
+        agents,
+        runs=runs,
         seed=seed,
-        arms_by_rank=arena.by_rank,
-        bounds=bounds_of(arena.bandit),
-        notes=notes,
-        delay=feedback.delay,
-        batch_size=feedback.batch_size,
+        device=device,
+        trace=trace,
+        delay=delay,
+        batch_size=batch_size,
+        optimal_mean=optimal_mean,
     )
+    return race.run(workers, progress)
 
 
-def _play_uncompiled(
-    entrant: Entrant, plan: Plan, workers: int, report: Callable[[int], object]
-) -> Iterator[Batch]:
+class Race:
+    """An evaluation that has been checked and divided into blocks. The arguments are `evaluate`'s.
+
+    Attributes:
+        unplayed: the blocks that `kept` does not have.
+    """
+
+    def __init__(
+        self,
+        env: Env | str,
+        agents: Mapping[str, Entrant],
+        *,
+        runs: int,
+        seed: int = 0,
+        device: str = "cpu",
+        trace: bool = False,
+        delay: int = 0,
+        batch_size: int = 1,
+        optimal_mean: OptimalMean | None = None,
+        kept: Kept | None = None,
+    ) -> None:
+        runs, seed = checks.whole("runs", runs, 1, MAX_RUNS), checks.seed("seed", seed)
+        checks.choice("device", device, ["cpu"])
+        arena = survey(env, optimal_mean)
+        feedback = checked_feedback(delay, batch_size, arena)
+        if isinstance(agents, Mapping):  # As they stand now: other threads may be serving with them.
+            agents = {name: copy.copy(one) if isinstance(one, Agent) else one for name, one in agents.items()}
+        check_entrants(agents, arena, feedback)
+        total = len(agents) * runs * arena.horizon
+        if checks.flag("trace", trace) and total > MAX_TRACED_STEPS:
+            raise InputError(
+                f"a trace of {total:,} steps is over the limit of {MAX_TRACED_STEPS:,}; "
+                "trace fewer runs, or replay one from results.run_seed(r)"
+            )
+        self._plan = plan = Plan(arena, runs, seed, recorded_steps(arena.horizon), trace, feedback)
+        self._compiled = {name: runs_compiled(entrant, arena) for name, entrant in agents.items()}
+        self._kept, self._blocks = kept, list[Block]()
+        # Code that we could not check goes first, so that its faults show at once.
+        for name in sorted(agents, key=self._compiled.__getitem__):
+            entrant = agents[name]
+            loop = compiled_loop.LOOP if self._compiled[name] else _uncompiled_loop(entrant, plan)
+            self._blocks += [Block(name, entrant, plan, loop, each) for each in loop.divide(entrant, plan)]
+        self._is_kept = [kept is not None and kept.has(block) for block in self._blocks]
+        self.unplayed = [block for block, has in zip(self._blocks, self._is_kept, strict=True) if not has]
+
+    def run(self, workers: int | None = None, progress: bool = True) -> Results:
+        total = sum(block.steps for block in self.unplayed)
+        shown: dict[str, Any] = {"unit": " steps", "unit_scale": True, "delay": 2, "leave": False}
+        with tqdm(total=total, disable=not progress, **shown) as bar:
+            (results,) = run_races([self], workers, bar.update)
+        return results
+
+    def _finish(self, played: Iterator[Batch]) -> Results:
+        """Pool the kept batches with those of the unplayed blocks, which are next in `played`."""
+        pools = {name: Pool(self._plan) for name in self._compiled}
+        for block, is_kept in zip(self._blocks, self._is_kept, strict=True):
+            batch = self._kept.batch(block) if self._kept and is_kept else None
+            if batch is None:
+                (batch,) = _play_here([block], 1, unreported) if is_kept else [next(played)]
+                if self._kept and block is not self._blocks[-1]:  # The results follow the last at once.
+                    self._kept.keep(block, batch)
+            pools[block.name].add(batch)
+        return self._results(pools)
+
+    def _results(self, pools: Mapping[str, Pool]) -> Results:
+        arena, feedback = self._plan.arena, self._plan.feedback
+        notes = [] if feedback == IMMEDIATE else [feedback_note(feedback)]
+        if arena.bandit is None:
+            notes.append("Regret is the given optimal mean less the reward received.")
+        if any(pool.rewards_changed for pool in pools.values()):
+            notes.append("A wrapper changed the rewards. Regret stays in the inner environment's terms.")
+        results = {name: pool.result(self._compiled[name]) for name, pool in pools.items()}
+        notes += search_notes(results)
+        if (least_regret := bayes_optimal_regret(arena)) is not None:
+            notes.append(_gap_note(results, least_regret))
+        return Results(
+            results,
+            environment=arena.name,
+            seed=self._plan.seed,
+            arms_by_rank=arena.by_rank,
+            arm_names=tuple(map(str, getattr(arena.bandit, "arm_names", ()))),
+            bounds=bounds_of(arena.bandit),
+            notes=notes,
+            delay=feedback.delay,
+            batch_size=feedback.batch_size,
+        )
+
+
+def run_races(
+    races: Iterable[Race], workers: int | None, report: Report = unreported
+) -> Generator[Results, None, None]:
+    """Yield each race's results in order. A cluster starts on the next races before one is over."""
+    workers = None if workers is None else checks.whole("workers", workers, 1, MAX_WORKERS)
+    if not cluster.is_chosen():
+        for race in races:
+            with closing(_play_here(race.unplayed, workers or cpu_count(), report)) as batches:
+                results = race._finish(batches)
+            yield results
+        return
+    ahead, behind = _twice(iter(races))
+    with closing(cluster.play((b for race in ahead for b in race.unplayed), workers, report)) as batches:
+        for race in behind:
+            yield race._finish(batches)
+
+
+def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
+    for loop, own in itertools.groupby(blocks, lambda block: block.loop):
+        yield from loop.play_here(list(own), workers, report)
+
+
+def _twice(races: Iterator[Race]) -> tuple[Iterator[Race], Iterator[Race]]:
+    """`itertools.tee`, but for its holding on to dozens of finished races, and so to their tables."""
+    queues = deque[Race](), deque[Race]()
+
+    def reader(own: deque[Race]) -> Iterator[Race]:
+        while True:
+            if not own:
+                if (race := next(races, None)) is None:
+                    return
+                for queue in queues:
+                    queue.append(race)
+            yield own.popleft()
+
+    return reader(queues[0]), reader(queues[1])
+
+
+def _uncompiled_loop(entrant: Entrant, plan: Plan) -> Loop:
     if plan.arena.bare and plan.feedback == IMMEDIATE and isinstance(entrant, batch_loop.BatchAgent):
-        return batch_loop.play(entrant, plan, report)
-    return gymnasium_loop.play(entrant, plan, workers, report)
+        return batch_loop.LOOP
+    return gymnasium_loop.LOOP
 
 
 def _gap_note(results: Mapping[str, AgentResult], least_regret: float) -> str:
@@ -127,53 +221,3 @@ def _gap_note(results: Mapping[str, AgentResult], least_regret: float) -> str:
         gap = Estimate.of(result.final_regret - least_regret)
         gaps.append(f"{name} {gap.mean:.3f}" + (f" ± {gap.high - gap.mean:.3f}" if gap.se >= 0 else ""))
     return f"Bayes-optimal play expects regret {least_regret:.3f}. The gaps to it: {', '.join(gaps)}."
-
-
-class _Pool:
-    """One agent's batches, added up as they arrive."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._runs = plan, 0
-        traced = (plan.runs if plan.trace else 0, plan.arena.horizon)
-        self._per_run: dict[str, Any] = {
-            "final_regret": np.empty(plan.runs),
-            "total_reward": np.empty(plan.runs),
-            "actions": np.empty(traced, np.int32),
-            "rewards": np.empty(traced),
-        }
-        self._sums: dict[str, Any] = {}
-        self._searches: list[Searches] = []
-        self.rewards_changed = False
-
-    def add(self, batch: Batch) -> None:
-        runs = slice(self._runs, self._runs + len(batch.final_regret))
-        self._runs = runs.stop
-        for name, values in self._per_run.items():
-            values[runs] = getattr(batch, name)
-        for name in ("regret", "reward", "arm_counts", "optimal_runs", "optimal_steps"):
-            part = getattr(batch, name)
-            self._sums[name] = self._sums[name] + part if name in self._sums else part
-        if batch.searches is not None:
-            self._searches.append(batch.searches)
-        self.rewards_changed |= batch.rewards_changed
-
-    def result(self, compiled: bool) -> AgentResult:
-        plan, sums, per_run = self._plan, self._sums, self._per_run
-        knows_best, decisions = plan.arena.bandit is not None, plan.runs * plan.arena.horizon
-        return AgentResult(
-            compiled=compiled,
-            steps=plan.steps.copy(),
-            regret=sums["regret"].mean,
-            regret_se=sums["regret"].standard_error,
-            reward=sums["reward"].mean,
-            reward_se=sums["reward"].standard_error,
-            arm_counts=sums["arm_counts"].mean,
-            arm_counts_se=sums["arm_counts"].standard_error,
-            final_regret=per_run["final_regret"],
-            total_reward=per_run["total_reward"],
-            optimal_share=sums["optimal_runs"] / plan.runs if knows_best else None,
-            overall_optimal_share=sums["optimal_steps"] / decisions if knows_best else None,
-            actions=per_run["actions"] if plan.trace else None,
-            rewards=per_run["rewards"] if plan.trace else None,
-            **pooled(self._searches),
-        )

@@ -1,0 +1,48 @@
+"""A block: some consecutive runs of one agent. It is the unit that is played, sent away and kept."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from bandit_gym.core.checks import InputError
+from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.tally import Batch
+
+Report: TypeAlias = Callable[[int], object]  # It is told of further steps that have been played.
+Batches: TypeAlias = Generator[Batch, None, None]
+
+
+def unreported(steps: int) -> None:
+    pass
+
+
+class Loop(NamedTuple):
+    """One way of playing agents.
+
+    Attributes:
+        divide: from an agent and a plan to the runs of each block.
+        play_batch: from an agent, a plan and some runs to their batch, in any process.
+        play_here: from blocks, a number of workers and a `Report` to their batches, in order.
+    """
+
+    divide: Callable[[Any, Plan], list[range]]
+    play_batch: Callable[..., Batch]
+    play_here: Callable[[Sequence["Block"], int, Report], Batches]
+
+
+class Block(NamedTuple):
+    name: str
+    entrant: Any
+    plan: Plan
+    loop: Loop
+    runs: range
+
+    @property
+    def steps(self) -> int:
+        return len(self.runs) * self.plan.arena.horizon
+
+    def play(self, *watchers: Any) -> Batch:
+        """`watchers` are the further arguments by which a loop follows its own work."""
+        try:
+            return self.loop.play_batch(self.entrant, self.plan, self.runs, *watchers)
+        except InputError as error:
+            raise InputError(f"agent {self.name!r}: {error}") from error
