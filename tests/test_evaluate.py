@@ -1,6 +1,7 @@
 """`evaluate`: its statistics, its two loops, and what it refuses."""
 
 import copy
+import json
 import signal
 import subprocess
 import sys
@@ -304,6 +305,37 @@ def test_long_work_shows_progress_and_stops_at_ctrl_c(tmp_path):
     assert process.returncode == 130
     assert b"Traceback" not in seen
     assert not list(tmp_path.iterdir())
+
+
+def test_sizes_past_their_limits_are_refused_under_a_memory_cap(tmp_path):
+    plain = '[environment]\nid = "MAB-Bernoulli-v0"\n[agents.a]\ntype = "EpsilonGreedy"\n'
+    values = json.dumps(list(range(1, 1001)))
+    sweeps = "".join(f"{key}.sweep = {values}\n" for key in ("half_life", "initial_value", "initial_count"))
+    (tmp_path / "plain.toml").write_text(plain)
+    (tmp_path / "small.toml").write_text(plain + "epsilon.sweep = [0.1, 0.2]")
+    (tmp_path / "huge.toml").write_text(plain + sweeps)
+    script = """
+import resource, sys
+from bandit_gym import InputError, evaluate, sweep
+from bandit_gym.agents import UCB1
+from bandit_gym.cli import main
+
+agents = {"a": UCB1(10)}
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**29, used + 2**29))
+for file in ("plain.toml", "small.toml"):
+    assert main(["run", file, "--runs", "100000001"]) == main(["run", file, "--workers", "1025"]) == 2
+assert main(["run", "huge.toml"]) == 2
+try:
+    evaluate("MAB-Gaussian-v0", agents, runs=200_001, trace=True)
+except InputError as error:
+    print(error, file=sys.stderr)
+"""
+    done = python("-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    refusals = [line for line in done.stderr.splitlines() if "compiling" not in line]
+    limits = ["100,000,000", "1,024", "100,000,000", "1,024", "limit of 1,000;", "limit of 200,000,000"]
+    assert all(limit in line for limit, line in zip(limits, refusals, strict=True)), refusals
 
 
 SHARED = Always(0)

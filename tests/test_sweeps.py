@@ -1,6 +1,8 @@
 """Experiment files with sweeps."""
 
 import json
+import py_compile
+import tomllib
 from pathlib import Path
 
 import gymnasium as gym
@@ -131,3 +133,35 @@ def test_a_sweep_and_a_plain_run_do_not_share_a_folder(run):
 def test_every_cell_is_checked_before_any_work(run, old, new, message):
     assert message in run(SWEEP.replace(old, new), "--runs", "100000000", status=2)
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"MAB-Bernoulli-v0"', '"trap:MAB-Bernoulli-v0"'),
+        ('"MAB-Bernoulli-v0"', '{ sweep = ["trap:MAB-Bernoulli-v0"] }'),
+        ("horizon = 30", 'entry_point = "trap:Trap"'),
+        ("horizon = 30", 'render_mode = "trap:Trap"'),
+        ('"UCB1"', '"trap:Trap"'),
+        ('"UCB1"', '"trap.Trap"'),
+        ('"UCB1"', '"trap.pyc:Trap"'),
+        ('"UCB1"', '"PerContext"\nn_contexts = 1\nagent = { type = "trap:Trap" }'),
+        ('"UCB1"', '"PerContext"\nn_contexts = 1\nagent = "trap.py:Trap"'),
+        ('"UCB1"', '"UCB1"\nalpha = "trap.py:Trap"'),
+        ('"UCB1"', '"UCB1"\nalpha = "__import__(\'trap\')"'),
+    ],
+)
+def test_a_file_runs_no_code_but_an_agent_that_it_names(run, monkeypatch, tmp_path, old, new):
+    Path("trap.py").write_text("open('sprung', 'w').close()\n")
+    py_compile.compile("trap.py", "trap.pyc")
+    monkeypatch.syspath_prepend(tmp_path)
+    text = SWEEP.replace(old, new)
+    run(text, status=2)
+    run(json.dumps(tomllib.loads(text)), file="settings.json", status=2)
+    assert not Path("sprung").exists()
+    assert "agent class" in run(SWEEP.replace('"UCB1"', '"trap.py:Trap"'), status=2)
+    assert Path("sprung").exists()
+
+
+def test_a_sweep_saved_on_windows(run):
+    assert run("\ufeff" + SWEEP.replace("\n", "\r\n")) == run(SWEEP)
