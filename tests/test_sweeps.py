@@ -96,7 +96,8 @@ def test_best_arm_figures_are_swept_and_replaced(run):
     assert "stopping time" in run(SWEEP + '[agents.t]\ntype = "TrackAndStop"\ndelta.sweep = [0.1, 0.01]\n')
     assert {"sweep_error_rate.png", "sweep_stopping_time.png"} < set(contents("out"))
     run(SWEEP)
-    assert len(contents("out")) == 5
+    tables = {"sweep.csv", "sweep.txt", "settings.json", "report.html"}
+    assert set(contents("out")) == tables | {"sweep_regret.png", "sweep_reward.png"}
 
 
 def test_one_item_of_a_list_can_be_swept(run):
