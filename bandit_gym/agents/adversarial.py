@@ -42,7 +42,7 @@ class Losses(NamedTuple):
 
 def _new_losses(agent: Agent, reward_bounds: ArrayLike) -> Losses:
     bounds = checks.array("reward_bounds", reward_bounds).tolist()
-    if len(bounds) != 2 or bounds[0] >= bounds[1]:
+    if len(bounds) != 2 or bounds[1] - bounds[0] < 1 / checks.MAX_MAGNITUDE:
         raise InputError(
             f"reward_bounds is {shown(reward_bounds)}; give the lowest reward, then a higher one"
         )

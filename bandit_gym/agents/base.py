@@ -1,7 +1,6 @@
 """The `act` / `update` protocol, and the base class that gives it, and all else, to a compiled state."""
 
 import copy
-import inspect
 import math
 import secrets
 import threading
@@ -16,6 +15,7 @@ from bandit_gym.agents import beliefs, bulk, chances, counts, engine, resizing, 
 from bandit_gym.agents.decision import new_streams
 from bandit_gym.agents.labels import Arms as Arms
 from bandit_gym.agents.labels import Labels
+from bandit_gym.agents.parameters import Arguments, named_arguments, protect, snapshot
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
@@ -56,7 +56,7 @@ class Agent:
     effort = 1  # Roughly what an arm costs a decision, beside UCB1's. It only sizes batches of runs.
     context_size = 0  # How many numbers of context it reads.
 
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _arguments: Arguments
     lock: threading.RLock
     _needs_facing: bool
     _draws_by_weight: bool
@@ -70,20 +70,20 @@ class Agent:
     _masked: tuple[Call, Array] | None
     _scoring: tuple[Call, Array] | None
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        protect(cls)
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
         agent.lock = threading.RLock()
-        # Copied, since the caller may change them later. An iterator can only be the arms.
-        agent._arguments = tuple(map(_snapshot, args)), {key: _snapshot(kwargs[key]) for key in kwargs}
+        agent._arguments = snapshot(args, kwargs, Agent)
         return agent
 
     def __init__(self, arms: Arms, *, seed: int | None = None) -> None:
         self._labels = Labels(arms)
-        self.arms, self.n_arms, self._positions = (
-            self._labels.all,
-            len(self._labels.all),
-            self._labels.positions,
-        )
+        self.arms, self._positions = self._labels.all, self._labels.positions
+        self.n_arms = len(self.arms)
         self._streams = new_streams(1)
         self._unanswered = 0  # Acts that no update has followed yet.
         self._awaited = -1  # The arm of the latest act, until an update.
@@ -196,17 +196,7 @@ class Agent:
 
         The result maps rows [α₁, β₁, …, steps left], which include `prior`, to arm probabilities.
         """
-        horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
-        if (steps_left := self.steps_left) < horizon:
-            raise InputError(f"the agent plans for {steps_left:,} more steps, but the horizon is {horizon:,}")
-        pairs = checks.beta_prior(prior, self.n_arms)
-        rule = self._count_rule(horizon) if self.is_compiled() else None
-        if rule is None:
-            raise InputError(
-                f"{self!r} may choose by more than the counts of successes and failures, or has no exact "
-                "probabilities; estimate its value with evaluate"
-            )
-        return lambda states: rule(counts.counts_in(states, pairs, horizon))
+        return counts.policy(self, prior, horizon)
 
     def reseed(self, seed: int) -> None:
         """Restart the random stream from `seed`, and keep what was learned."""
@@ -231,13 +221,7 @@ class Agent:
     @property
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments, defaults included, with the arms as they now are."""
-        args, kwargs = self._arguments
-        bound = inspect.signature(type(self).__init__).bind(self, *args, **kwargs)
-        bound.apply_defaults()
-        given: dict[str, Any] = {}
-        for name, value in list(bound.arguments.items())[1:]:
-            is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-            given |= value if is_rest else {name: value}
+        given = named_arguments(self)
         return given | dict.fromkeys(self._arms_parameter(given), self._labels.argument)
 
     def is_compiled(self) -> bool:
@@ -354,11 +338,8 @@ class Agent:
 
     def _attach(self) -> None:
         # Memory views index several times faster than arrays.
-        self._arm, self._reward, self._context = (
-            self._turn.arm.data,
-            self._turn.reward.data,
-            self._turn.context[:, 0],
-        )
+        self._arm, self._reward = self._turn.arm.data, self._turn.reward.data
+        self._context = self._turn.context[:, 0]
         # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
         self._choose, self._learn = self._bind_and_choose, self._bind_and_learn
         self._masked = self._scoring = None
@@ -408,7 +389,3 @@ class Agent:
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={checks.shown(value)}" for name, value in self.parameters.items())
         return f"{type(self).__name__}({listed})"
-
-
-def _snapshot(argument: Any) -> Any:
-    return copy.deepcopy(argument) if isinstance(argument, list | dict | np.ndarray | Agent) else argument

@@ -23,13 +23,14 @@ MAX_DECISIONS = 10**8
 def act_many(agent: "Agent", contexts: Any, available: Any) -> list[Any]:
     if not agent.context_size and not np.iterable(contexts):
         contexts = range(checks.whole("the number of decisions", contexts, 0, MAX_DECISIONS))
+    count = checks.whole("the number of decisions", _length("contexts", contexts), 0, MAX_DECISIONS)
     mask = agent._labels.mask(available)
+    rows = _context_table(agent, contexts, count)
     if not agent.is_compiled():
         return [
             agent.act(context) if available is None else agent.act(context, mask)
             for context in _rows(contexts)
         ]
-    rows = _context_table(agent, contexts, _length("contexts", contexts))
     if agent.plans_ahead:
         for row in np.flatnonzero(agent._countdowns()[agent._countdown_of(rows)] == 0)[:1]:
             raise InputError(f"row {row}: {agent!r} has reached its horizon")
@@ -87,7 +88,7 @@ def context_rows(agent: "Agent", contexts: Any) -> Array:
         if table.ndim > 2 and table.shape[1] not in (1, agent.n_arms):
             raise ValueError("not a row an arm")
         table = table.reshape(len(table), agent.context_size)
-        if not table.size or max(-table.min(), table.max()) <= checks.MAX_MAGNITUDE:
+        if not table.size or max(-table.min(), table.max()) <= checks.MAX_FEATURE:
             return table
     except (TypeError, ValueError):
         pass

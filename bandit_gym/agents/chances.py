@@ -52,9 +52,11 @@ def top(agent: "Agent", k: int, context: Any, available: Any) -> list[Any]:
     chosen = [agent._positions[agent.act(context) if available is None else agent.act(context, mask)]]
     mask[chosen[0]] = False
     shuffled = rng.permutation(np.flatnonzero(mask))
-    rest = shuffled[np.argsort(scores[shuffled], kind="stable")].tolist()
-    for _ in range(k - 1):
-        chosen.append(rest.pop(rng.integers(len(rest)) if rng.random() < exploring else -1))
+    by_score = iter(shuffled[np.argsort(scores[shuffled], kind="stable")[::-1]].tolist())
+    at_random = iter(rng.permutation(shuffled).tolist())
+    for explores in (rng.random(k - 1) < exploring).tolist():
+        chosen.append(next(arm for arm in (at_random if explores else by_score) if mask[arm]))
+        mask[chosen[-1]] = False
     agent._unanswered += k - 1
     return [agent.arms[position] for position in chosen]
 
@@ -72,6 +74,7 @@ def _write_exploration(state: Any, chance: Array) -> None:
     chance[0] = min(max(state.exploration(0), 0.0), 1.0)
 
 
+@np.errstate(all="ignore")  # Arms of very different scales overflow, and the sum is checked.
 def _chance_of_highest(laws: Laws) -> Array | None:
     """∫ fᵢ ∏ Fⱼ over the other arms j, or None where floating point cannot resolve it.
 
@@ -97,10 +100,9 @@ def _chance_of_highest(laws: Laws) -> Array | None:
         nodes = centres + halves * _NODES
         below = laws.call("cdf", np.hstack([nodes, panels]).ravel()).reshape(len(sums), len(panels), -1)
         all_below, density = below.prod(axis=0), laws.call("pdf", nodes.ravel()).reshape(-1, *nodes.shape)
-        with np.errstate(all="ignore"):
-            others_below = all_below[:, :-2] / np.maximum(below[..., :-2], np.finfo(float).tiny)
-            parts = (density * others_below) @ _WEIGHTS * halves.T
-            good = np.abs(parts.sum(axis=0) - (all_below[:, -1] - all_below[:, -2])) <= _TOLERANCE
+        others_below = all_below[:, :-2] / np.maximum(below[..., :-2], np.finfo(float).tiny)
+        parts = (density * others_below) @ _WEIGHTS * halves.T
+        good = np.abs(parts.sum(axis=0) - (all_below[:, -1] - all_below[:, -2])) <= _TOLERANCE
         sums += parts[:, good].sum(axis=1)
         if good.all() or 2 * (~good).sum() > _MOST_PANELS:
             break
@@ -116,7 +118,8 @@ def _chance_of_highest(laws: Laws) -> Array | None:
 def _simulated(agent: "Agent", mask: Array) -> Array:
     """Frequencies over a stream of their own. A shared half count keeps every available arm above 0."""
     turn, streams = new_turn(1, agent.context_size), new_streams(1)
-    contexts = np.repeat(agent._turn.context.T, _DRAWS // 64, axis=0)
-    positions = [bulk.decide(agent.state, streams, turn, mask, contexts) for _ in range(64)]
+    calls = min(max(64, 2 ** (agent.context_size.bit_length() - 4)), _DRAWS)  # Keeps the rows within 8 MB.
+    contexts = np.repeat(agent._turn.context.T, _DRAWS // calls, axis=0)
+    positions = [bulk.decide(agent.state, streams, turn, mask, contexts) for _ in range(calls)]
     counts = np.bincount(np.concatenate(positions), minlength=agent.n_arms) + 0.5 * mask / mask.sum()
     return np.asarray(counts / counts.sum())

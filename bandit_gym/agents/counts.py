@@ -7,23 +7,41 @@ counts becomes a lane, which is fed those pulls by the agent's own `observe`.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents import engine
 from bandit_gym.agents.decision import new_streams
+from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, Block, Turn, new_turn
 from bandit_gym.core.random import EXACT, Rng
 
+if TYPE_CHECKING:
+    from bandit_gym.agents.base import Agent
+
 _LANES = 128
 
 
-def counts_in(states: ArrayLike, prior: Array, horizon: int) -> Array:
+def policy(agent: "Agent", prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
+    horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
+    if (steps_left := agent.steps_left) < horizon:
+        raise InputError(f"the agent plans for {steps_left:,} more steps, but the horizon is {horizon:,}")
+    pairs = checks.beta_prior(prior, agent.n_arms)
+    rule = agent._count_rule(horizon) if agent.is_compiled() else None
+    if rule is None:
+        raise InputError(
+            f"{agent!r} may choose by more than the counts of successes and failures, or has no exact "
+            "probabilities; estimate its value with evaluate"
+        )
+    return lambda states: rule(_counts_in(states, pairs, horizon))
+
+
+def _counts_in(states: ArrayLike, prior: Array, horizon: int) -> Array:
     """The successes and failures in rows [α₁, β₁, …, steps left]."""
     rows = np.asarray(states, np.float64)
     if rows.ndim == 2 and rows.shape[1] == prior.size + 1 and len(rows):

@@ -22,9 +22,12 @@ from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, Strip
 from bandit_gym.core.maths import exp, log_of_normal
 
+MAX_ARMS = 10_000
 POINTS = 96
 _DEPTH = 20.0  # A density is followed until it has fallen by e to this power.
 _NEGLIGIBLE = 1e-150
+_FAR = 1e60  # A mean this far behind is out of the running, and its square stays finite.
+_MOST_PRIOR_RATIO = 1e12
 
 
 @compiled
@@ -40,13 +43,13 @@ class BetaBelief(NamedTuple):
         spread = 1.0 / (self.alpha[arm, lane] + self.beta[arm, lane])
         return self.alpha[arm, lane] * spread, spread
 
-    def span(self, arm: int, lane: int) -> tuple[float, float]:
+    def span(self, arm: int, lane: int, highest: float) -> tuple[float, float]:
         a, b = self.alpha[arm, lane], self.beta[arm, lane]
         mode, left, right = log_of_normal(a / b), 0.5 * _DEPTH / a, 0.5 * _DEPTH / b
         core = 4.0 * (left + right)  # Gaussian near the mode, and exponential in each tail.
         return mode - left - math.sqrt(left * left + core), mode + right + math.sqrt(right * right + core)
 
-    def write_density(self, arm: int, lane: int, points: Array, out: Array) -> None:
+    def write_density(self, arm: int, lane: int, highest: float, points: Array, out: Array) -> None:
         a, b = self.alpha[arm, lane], self.beta[arm, lane]
         log_norm = log_beta(a, b)
         for k in range(POINTS):
@@ -55,7 +58,10 @@ class BetaBelief(NamedTuple):
 
 @compiled
 class GaussianBelief(NamedTuple):
-    """In units of the noise's deviation, from the prior's mean."""
+    """In units of the noise's deviation, from the prior's mean.
+
+    The grid is laid from the `highest` mean, so that its points stay distinct for rewards of any size.
+    """
 
     total: PerArm
     precision: PerArm
@@ -70,13 +76,13 @@ class GaussianBelief(NamedTuple):
         variance = 1.0 / self.precision[arm, lane]
         return self.total[arm, lane] * variance, variance
 
-    def span(self, arm: int, lane: int) -> tuple[float, float]:
+    def span(self, arm: int, lane: int, highest: float) -> tuple[float, float]:
         mean, variance = self.mean_and_spread(arm, lane)
         reach = math.sqrt(2.0 * _DEPTH * variance)
-        return mean - reach, mean + reach
+        return (mean - highest) - reach, (mean - highest) + reach
 
-    def write_density(self, arm: int, lane: int, points: Array, out: Array) -> None:
-        mean, precision = self.mean_and_spread(arm, lane)[0], self.precision[arm, lane]
+    def write_density(self, arm: int, lane: int, highest: float, points: Array, out: Array) -> None:
+        mean, precision = max(self.mean_and_spread(arm, lane)[0] - highest, -_FAR), self.precision[arm, lane]
         peak = math.sqrt(precision / (2.0 * math.pi))
         for k in range(POINTS):
             out[k] = peak * exp(-0.5 * precision * (points[k] - mean) * (points[k] - mean))
@@ -106,9 +112,12 @@ class InformationRatios(NamedTuple):
     def settle(self, lanes: range) -> None:
         stretch = slice(lanes.start * POINTS, (lanes.start + 1) * POINTS)  # One for all stays in the cache.
         for lane in lanes:
-            _lay_grid(self, lane, self.points[stretch], self.widths[stretch])
-            _tabulate(self, lane, stretch)
-            _integrate(self, lane, stretch)
+            highest = -math.inf
+            for arm in range(len(self.share)):
+                highest = max(highest, self.belief.mean_and_spread(arm, lane)[0])
+            _lay_grid(self, lane, highest, self.points[stretch], self.widths[stretch])
+            _tabulate(self, lane, highest, stretch)
+            _integrate(self, lane, highest, stretch)
             _mix_two_arms(self, lane)
 
     def rearrange(self, places: Array, lanes: range) -> None:
@@ -116,14 +125,14 @@ class InformationRatios(NamedTuple):
 
 
 @kernel
-def _lay_grid(state: InformationRatios, lane: int, points: Array, widths: Array) -> None:
+def _lay_grid(state: InformationRatios, lane: int, highest: float, points: Array, widths: Array) -> None:
     """Cover where the best mean may lie. Any narrow posterior there is at the low end, so start fine."""
     low, high, narrowest = -math.inf, -math.inf, math.inf
     for arm in range(len(state.share)):
-        start, stop = state.belief.span(arm, lane)
+        start, stop = state.belief.span(arm, lane, highest)
         low, high = max(low, start), max(high, stop)
     for arm in range(len(state.share)):
-        start, stop = state.belief.span(arm, lane)
+        start, stop = state.belief.span(arm, lane, highest)
         narrowest = min(narrowest, stop - start if stop > low else math.inf)
     growth = log_of_normal(1.0 + (high - low) / narrowest) / (POINTS - 1)
     for k in range(POINTS):
@@ -132,14 +141,14 @@ def _lay_grid(state: InformationRatios, lane: int, points: Array, widths: Array)
 
 
 @kernel
-def _tabulate(state: InformationRatios, lane: int, stretch: slice) -> None:
+def _tabulate(state: InformationRatios, lane: int, highest: float, stretch: slice) -> None:
     """Fill in each arm's f/F, and the quadrature's weights times the product of all the F."""
     widths, weights, below = state.widths[stretch], state.weights[stretch], state.spare[stretch]
     for k in range(POINTS):
         weights[k] = widths[k]
     for arm in range(len(state.share)):
         density, above, higher = state.hazards[arm][stretch], 0.0, 0.0
-        state.belief.write_density(arm, lane, state.points[stretch], density)
+        state.belief.write_density(arm, lane, highest, state.points[stretch], density)
         for k in range(POINTS - 1, -1, -1):
             # The trapezoid rule, with Euler and Maclaurin's correction at the open end.
             mass = density[k] * widths[k]
@@ -153,7 +162,7 @@ def _tabulate(state: InformationRatios, lane: int, stretch: slice) -> None:
 
 
 @kernel
-def _integrate(state: InformationRatios, lane: int, stretch: slice) -> None:
+def _integrate(state: InformationRatios, lane: int, highest: float, stretch: slice) -> None:
     """Each arm's expected regret, and the variance of its expected mean given which arm is best."""
     arms, weights, weighted = len(state.share), state.weights[stretch], state.spare[stretch]
     for arm in range(arms):
@@ -168,13 +177,11 @@ def _integrate(state: InformationRatios, lane: int, stretch: slice) -> None:
             _add_rival(state, lane, arm, other, overlap)
             _add_rival(state, lane, other, arm, overlap)
     # Means are taken from the highest, since that arm's regret is too small to survive a subtraction.
-    highest, surplus = -math.inf, 0.0
-    for arm in range(arms):
-        highest = max(highest, state.belief.mean_and_spread(arm, lane)[0])
+    surplus = 0.0
     for arm in range(arms):
         shift, chance = state.own_shift[arm, lane], state.chance_best[arm, lane]
         state.information[arm, lane] += shift * shift / chance + _NEGLIGIBLE
-        state.regret[arm, lane] = highest - state.belief.mean_and_spread(arm, lane)[0]
+        state.regret[arm, lane] = min(highest - state.belief.mean_and_spread(arm, lane)[0], _FAR)
         surplus += shift - chance * state.regret[arm, lane]
     for arm in range(arms):
         state.regret[arm, lane] += max(surplus, 0.0)
@@ -229,12 +236,13 @@ def _share_among_equals(state: InformationRatios, lane: int, chosen: int, share:
 class IDS(Agent):
     """Draws from the distribution with the least (expected regret)²/information (Russo and Van Roy, 2018).
 
-    This is the paper's variance-based form. A decision takes time in proportion to K².
+    This is the paper's variance-based form. A decision takes time in proportion to K², for up
+    to 10,000 arms.
 
     Args:
         rewards, noise_std: as for `KLUCB`.
         prior: one pair for all arms. For Bernoulli rewards it is (α, β), from 0.5 to 10⁹ and by
-            default (1, 1). For Gaussian ones it is (mean, standard deviation), by default (0, 1).
+            default (1, 1). For Gaussian ones it is (mean, standard deviation), by default (0, `noise_std`).
 
     >>> agent = IDS(2, seed=0)
     >>> for _ in range(20):
@@ -256,14 +264,18 @@ class IDS(Agent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
+        checks.whole("the number of arms", self.n_arms, 1, MAX_ARMS)
         family = reward_family(self, rewards, noise_std)
-        default = (0, 1) if isinstance(family, Gaussian) else (1, 1)
+        default = (0, math.sqrt(family.variance)) if isinstance(family, Gaussian) else (1, 1)
         pair = checks.array("prior", default if prior is None else prior)
         if len(pair) != 2:
             raise InputError(f"prior is {checks.shown(prior)}; give one pair for all arms")
         belief: BetaBelief | GaussianBelief
         if isinstance(family, Gaussian):
             unit, std = math.sqrt(family.variance), checks.positive("the prior's deviation", pair[1])
+            checks.number(
+                "the prior's deviation over noise_std", std / unit, 1 / _MOST_PRIOR_RATIO, _MOST_PRIOR_RATIO
+            )
             belief = GaussianBelief(self.per_arm(), self.per_arm((unit / std) ** 2), pair[0], unit)
         else:
             belief = BetaBelief(*beta_posterior(self, checks.array("prior", pair, low=0.5, high=1e9)))

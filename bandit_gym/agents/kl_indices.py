@@ -78,7 +78,7 @@ def divergence_bounds(agent: Agent, family: Bernoulli | Gaussian, c: float = 0.0
         last_stage=agent.per_run(),
         epsilon=agent.per_run(),
         family=family,
-        c=checks.number("c", c, low=0),
+        c=checks.number("c", c, 0, 1000),
     )
 
 

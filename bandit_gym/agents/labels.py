@@ -1,6 +1,7 @@
 """The arms' labels, which users see, and their positions, which compiled code sees."""
 
 from collections.abc import Hashable, Iterable
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,7 +47,7 @@ class Labels:
             isinstance(item, bool | np.bool_) for item in listed
         )
         if listed and is_mask and not any(isinstance(label, bool) for label in self.all[:2]):
-            if len(listed) != len(self.all) or not set(listed) <= {0, 1}:
+            if len(listed) != len(self.all) or np.ndim(listed) != 1 or not set(listed) <= {0, 1}:
                 raise InputError(f"available is {shown(listed)}; give true or false for {len(self.all)} arms")
             mask = np.array(listed, bool)
         else:
@@ -75,10 +76,14 @@ def _checked_labels(arms: Any) -> tuple[Any, ...]:
         return tuple(range(checks.whole("arms", arms, 1, checks.MAX_ARMS)))
     if isinstance(arms, set | frozenset):
         raise InputError("arms is a set, whose order changes from run to run; give a list")
-    labels = tuple(checks.plain(label) for label in arms)
+    labels = tuple(checks.plain(label) for label in islice(arms, checks.MAX_ARMS + 1))
+    if len(labels) > checks.MAX_ARMS:
+        raise InputError(f"arms has over {checks.MAX_ARMS:,} labels; give fewer")
     checks.whole("the number of arms", len(labels), 1, checks.MAX_ARMS)
-    if not all(isinstance(label, Hashable) and label == label for label in labels) or len(set(labels)) < len(
-        labels
-    ):
+    try:
+        distinct = len({label for label in labels if label == label})  # NaN is not equal to itself.
+    except (TypeError, ValueError):
+        distinct = 0
+    if distinct < len(labels):
         raise InputError(f"arms is {shown(list(labels))}; give distinct labels, such as names or numbers")
     return labels

@@ -15,6 +15,8 @@ from bandit_gym.core.maths import exp
 from bandit_gym.core.random import EXACT, Rng, arm_key
 from bandit_gym.core.simd import each_cell
 
+MAX_CONTEXT = 10**7
+
 
 class LinearAgent(Agent):
     """An agent on a ridge model.
@@ -30,12 +32,12 @@ class LinearAgent(Agent):
     """
 
     def _model(self, dim: int, ridge: float, discount: float, shared: bool, intercept: bool) -> Ridge:
-        model = new_ridge(self.n_arms, dim, ridge, discount, shared, intercept)
-        self._set_context_size(dim, shared)
-        return model
+        self._set_context_size(dim, checks.flag("shared", shared))
+        return new_ridge(self.n_arms, dim, ridge, discount, shared, intercept)
 
     def _set_context_size(self, dim: int, shared: bool) -> None:
-        self.context_size = checks.whole("dim", dim, 1, MAX_DIM) * (self.n_arms if shared else 1)
+        size = checks.whole("dim", dim, 1, MAX_DIM) * (self.n_arms if shared else 1)
+        self.context_size = checks.whole("arms × dim", size, 1, MAX_CONTEXT)
 
     def _checked_context(self, context: Any) -> Any:
         row = checks.context(context, self.context_size)
@@ -158,9 +160,7 @@ class LinUCB(LinearAgent):
     ) -> None:
         super().__init__(arms, seed=seed)
         model = self._model(dim, ridge, discount, shared, intercept)
-        self.state = LinearBounds(
-            model, new_residuals(self.n_arms, adaptive), checks.number("alpha", alpha, low=0)
-        )
+        self.state = LinearBounds(model, new_residuals(model, adaptive), checks.number("alpha", alpha, low=0))
 
 
 @compiled
@@ -261,7 +261,7 @@ class LinTS(LinearAgent):
     ) -> None:
         super().__init__(arms, seed=seed)
         model = self._model(dim, ridge, discount, shared, intercept)
-        residuals, scale = new_residuals(self.n_arms, adaptive), checks.number("scale", scale, low=0)
+        residuals, scale = new_residuals(model, adaptive), checks.number("scale", scale, low=0)
         if self._logistic and adaptive:
             raise InputError("adaptive is true, but a logistic model has no noise to learn; leave it out")
         self.state = LinearDraws(model, residuals, self.per_arm(), scale, self._logistic)

@@ -19,6 +19,8 @@ from bandit_gym.core.lanes import Array, Turn, new_turn
 from bandit_gym.core.random import Rng
 
 _BATCH_SIZE = 128
+_MOST_LAYERS = 8
+_MOST_VALUES = 10**9  # Inputs and activations, over the whole memory.
 _TRAINING_GROWTH = 1.2  # Refitting costs as much as the history is long, so it grows rarer.
 
 
@@ -92,14 +94,16 @@ class NeuralLinear(LinearAgent):
         self._widths = [
             checks.whole("a width in hidden", width, 1, 2048) for width in checks.array("hidden", hidden)
         ]
+        checks.whole("the number of layers in hidden", len(self._widths), 1, _MOST_LAYERS)
         self._scale, self._ridge = checks.number("scale", scale, low=0), ridge
         self._train_every = self._next_training = checks.whole(
             "train_every", train_every, 1, checks.MAX_HORIZON
         )
-        self._train_steps = checks.whole("train_steps", train_steps, 1, 10**6)
-        self._learning_rate = checks.positive("learning_rate", learning_rate)
+        self._train_steps = checks.whole("train_steps", train_steps, 1, 10**5)
+        self._learning_rate = checks.positive("learning_rate", learning_rate, high=1)
+        most_rows = _MOST_VALUES // (self.context_size + sum(self._widths))
         # Each row is an arm, a reward and a context.
-        self._history: deque[Array] = deque(maxlen=checks.whole("memory", memory, 1, 10**8))
+        self._history: deque[Array] = deque(maxlen=checks.whole("memory", memory, 1, most_rows))
         self._updates = 0
         self._layers: list[Array] = []  # Each has a row for each input, then the biases.
         self.state = self._untrained_state()
@@ -140,7 +144,7 @@ class NeuralLinear(LinearAgent):
     def _untrained_state(self) -> DrawsOnFeatures:
         size = self.context_size + self._widths[-1]
         model = new_ridge(self.n_arms, size, self._ridge, 1.0, False, True)
-        head = LinearDraws(model, new_residuals(self.n_arms, True), self.per_arm(), self._scale, False)
+        head = LinearDraws(model, new_residuals(model, True), self.per_arm(), self._scale, False)
         return DrawsOnFeatures(head, new_turn(1, size))
 
     def _features(self, contexts: Array) -> Array:

@@ -118,6 +118,5 @@ class BayesianUCB(Agent):
         super().__init__(arms, seed=seed)
         posterior = normal_gamma_posterior(self, prior_mean, prior_std)
         c, ratio = checks.number("c", c, low=0), math.sqrt(math.pi)
-        self.state = CredibleBounds(
-            posterior, self.per_arm(ratio), self.per_arm(prior_mean + c * prior_std * ratio), c
-        )
+        bound = float(prior_mean) + c * float(prior_std) * ratio
+        self.state = CredibleBounds(posterior, self.per_arm(ratio), self.per_arm(bound), c)

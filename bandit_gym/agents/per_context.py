@@ -107,6 +107,7 @@ class PerContext(Agent):
             self._streams = copy.deepcopy(agent._streams)
         lane_bytes = max(1, sum(array.nbytes for array in lane_arrays(agent.state)))
         self.n_contexts = checks.whole("n_contexts", n_contexts, 1, min(ARM_MASK, MAX_BYTES // lane_bytes))
+        self._n_contexts = self.n_contexts  # Quicker to read than a parameter.
         self.reward_bounds, self.binary_rewards = agent.reward_bounds, agent.binary_rewards
         self.plans_ahead, self.needs_propensity = agent.plans_ahead, agent.needs_propensity
         self.learns_tables, self.fixed_arms = agent.learns_tables, agent.fixed_arms
@@ -129,7 +130,7 @@ class PerContext(Agent):
         if len(arms) > len(kept):
             template.add_arm(arms[-1], prior=prior)
         else:
-            template.remove_arm(next(label for label in self.arms if label not in arms))
+            template.remove_arm((set(self.arms) - set(arms)).pop())
         return type(self)(template, self.n_contexts, seed=self.parameters["seed"])
 
     def _checked_contexts(self, contexts: Any) -> Array:
@@ -138,13 +139,21 @@ class PerContext(Agent):
     def _checked_context(self, context: Any) -> int:
         number = context
         if type(number) is not int:
-            given = np.asarray(context if np.ndim(context) < 2 else None)  # A log gives rows of floats.
-            is_whole = given.size == 1 and given.dtype.kind in "iuf" and float(given.item()).is_integer()
-            number = int(given.item()) if is_whole else -1
-        if not 0 <= number < self.n_contexts:
+            number = _whole_number(context)
+        if not 0 <= number < self._n_contexts:
             raise InputError(
                 f"the context is {shown(context)}; give an integer from 0 to {self.n_contexts - 1}"
             )
         if number != self._context[0]:
             self._awaited = -1  # The latest act's propensity is for another context.
         return int(number)
+
+
+def _whole_number(context: Any) -> int:
+    """From any number, or a log's row of one float; else −1."""
+    try:
+        given = np.asarray(context)
+    except ValueError:
+        return -1
+    is_number = given.size == 1 and given.ndim < 2 and given.dtype.kind in "iuf"
+    return int(given.item()) if is_number and float(given.item()).is_integer() else -1

@@ -38,13 +38,14 @@ class Residuals(NamedTuple):
             return
         for lane in range(len(turn.arm)):
             error, variance = model.fit(turn, lane)
-            square, own = error * error / (1.0 + variance), 0 if model.shared else chosen_arm(turn, lane)
+            square, own = error / (1.0 + variance) * error, 0 if model.shared else chosen_arm(turn, lane)
             self.squares[own, lane] += square
             self.updates[own, lane] += 1.0
             self.largest[lane] = max(self.largest[lane], square)
 
 
-def new_residuals(n_arms: int, adaptive: bool) -> Residuals:
+def new_residuals(model: Ridge, adaptive: bool) -> Residuals:
+    shape = len(model.models), 1
     return Residuals(
-        np.zeros((n_arms, 1)), np.zeros((n_arms, 1)), np.zeros(1), Constant(checks.flag("adaptive", adaptive))
+        np.zeros(shape), np.zeros(shape), np.zeros(1), Constant(checks.flag("adaptive", adaptive))
     )

@@ -226,7 +226,8 @@ def dot(matrix: Array, first: int, vector: Array, width: int) -> float:
 def new_ridge(n_arms: int, dim: Any, ridge: Any, discount: Any, shared: Any, intercept: Any) -> Ridge:
     shared, intercept = checks.flag("shared", shared), checks.flag("intercept", intercept)
     dim = checks.whole("dim", dim, 1, MAX_DIM) + intercept
-    ridge, discount = checks.positive("ridge", ridge), checks.positive("discount", discount, high=1)
+    ridge = checks.number("ridge", checks.positive("ridge", ridge), low=1 / checks.MAX_FEATURE)
+    discount = checks.positive("discount", discount, high=1)
     if discount**dim < _LEAST_RIDGE_LEFT:
         raise InputError(
             f"discount is {discount:g}, which forgets faster than {dim} weights can be learned; "

@@ -14,6 +14,8 @@ MAX_ARMS = 1_000_000
 MAX_HORIZON = 10**12
 MAX_REWARD = 1e140  # Far above what an environment with parameters in range can pay.
 MAX_MAGNITUDE = 1e100  # Squares and sums of such numbers stay finite.
+MAX_FEATURE = 1e30  # A linear model's update takes their fourth powers.
+MAX_VALUES = 10**8  # In a range, which takes no memory until it is read.
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
@@ -42,6 +44,8 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 
 def number(name: str, value: Any, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> float:
+    if isinstance(value, np.generic):  # Beside a float32, NumPy would round the limits to 0 and infinity.
+        value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= value <= high:  # type: ignore[operator]
         raise InputError(f"{name} is {shown(value)}; give a number from {low:g} to {high:g}")
     return float(value)
@@ -68,6 +72,10 @@ def array(
     name: str, values: Any, ndim: int = 1, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE
 ) -> NDArray[np.float64]:
     """A copy of a list (or of equally long lists) of numbers in range, with at least one."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise InputError(f"{name} has masked values; fill them in")
+    if isinstance(values, range) and values[MAX_VALUES:]:
+        raise InputError(f"{name} has over {MAX_VALUES:,} values; give fewer")
     try:
         given = np.asarray(values)
         if given.dtype == object:  # As from a data frame with both numbers and booleans.
@@ -85,7 +93,7 @@ def array(
 
 def depth(values: Any) -> int:
     """2 for a list of lists, else 1."""
-    return 2 if np.iterable(values) and any(np.iterable(item) for item in values) else 1
+    return 2 if np.iterable(values) and np.iterable(next(iter(values), None)) else 1
 
 
 def per_arm(name: str, values: Any, n_arms: int, low: float = -MAX_MAGNITUDE) -> NDArray[np.float64]:
@@ -139,9 +147,9 @@ def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: st
 def context(values: Any, size: int) -> NDArray[np.float64]:
     """`size` finite numbers, as a row or as a table with a row an arm."""
     is_ready = type(values) is np.ndarray and values.shape == (size,) and values.dtype == np.float64
-    if is_ready and np.vdot(values, values) <= MAX_MAGNITUDE**2:
+    if is_ready and np.vdot(values, values) <= MAX_FEATURE**2:
         return values  # type: ignore[no-any-return]
-    row = array("context", values, depth(values)).ravel()
+    row = array("context", values, depth(values), -MAX_FEATURE, MAX_FEATURE).ravel()
     if len(row) != size:
         raise InputError(f"the context has {len(row)} values; give {size}")
     return row

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ _TAIL = 1e-12
 _LOG_ODDS = -math.log(_TAIL)
 _INTERVALS = 8192
 MAX_OUTCOMES = 1_000_000
+MAX_DISTRIBUTIONS = 10_000
+MAX_ENTRIES = 10**8
 
 _DEFAULT_ARMS = (
     {"distribution": "norm", "loc": 0.8, "scale": 0.5},
@@ -75,9 +78,13 @@ class CustomBandit(BanditEnv):
         problem_seed: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        listed = list(arms) if np.iterable(arms) and not isinstance(arms, str | Mapping) else []
+        is_list = np.iterable(arms) and not isinstance(arms, str | Mapping)
+        listed = list(islice(arms, checks.MAX_ARMS + 1)) if is_list else []
         if not listed:
             raise InputError(f"arms is {shown(arms)}; give a list of distributions or of lists of rewards")
+        checks.whole("the number of arms", len(listed), 1, checks.MAX_ARMS)
+        distributions = sum(isinstance(arm, Mapping) or hasattr(arm, "cdf") for arm in listed)
+        checks.whole("the number of distributions in arms", distributions, 0, MAX_DISTRIBUTIONS)
         noise, means, self.reward_bounds = tabulate(listed)
         self.binary_rewards = bool(np.isin(noise.values, (0, 1)).all())
         super().__init__(
@@ -93,7 +100,11 @@ class CustomBandit(BanditEnv):
 
 def tabulate(arms: Iterable[Any]) -> tuple[TabulatedNoise, Array, tuple[float, float]]:
     """The arms' noise, their means, and the lowest and highest reward."""
-    tables = [_tabulate(f"arms[{position}]", arm) for position, arm in enumerate(arms)]
+    tables, entries = [], 0
+    for position, arm in enumerate(arms):
+        tables.append(_tabulate(f"arms[{position}]", arm))
+        if (entries := entries + len(tables[-1].values)) > MAX_ENTRIES:
+            raise InputError(f"the arms have over {MAX_ENTRIES:,} outcomes in all; give samples of them")
     noise = TabulatedNoise(
         starts=np.cumsum([0, *(len(table.values) for table in tables)]),
         continuous=np.array([table.continuous for table in tables], np.int64),

@@ -16,7 +16,8 @@ from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.envs.wrapping import Env, declared_horizon, is_bare
 
-MAX_CELLS = 10**8
+MAX_ENVS = 10**7
+MAX_CELLS = 10**8  # Arms, features and hidden parameters, over all episodes.
 
 
 class BanditVectorEnv(VectorEnv[Any, Any, Any]):
@@ -42,7 +43,8 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
         bandit, horizon = env.unwrapped, declared_horizon(env)
         assert isinstance(bandit, BanditEnv)
         assert horizon is not None
-        self.num_envs = checks.whole("num_envs", num_envs, 1, MAX_CELLS // bandit.n_arms)
+        cells = bandit.n_arms + bandit.problem.context_size + bandit.problem.n_parameters
+        self.num_envs = checks.whole("num_envs", num_envs, 1, min(MAX_ENVS, MAX_CELLS // cells))
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(
             checks.choice("autoreset_mode", mode, (known.value for known in AutoresetMode))
@@ -164,7 +166,10 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
         return self._simulation.turn.observations(self.single_observation_space.shape)
 
     def _checked(self, actions: Any) -> Array:
-        arms = np.asarray(actions)
+        try:
+            arms = np.asarray(actions)
+        except ValueError:  # Lists of unequal lengths.
+            arms = np.empty(0)
         if arms.shape != (self.num_envs,) or arms.dtype.kind not in "iu":
             raise InputError(f"the actions are {shown(actions)}; give {self.num_envs} integers")
         # A negative number is a huge unsigned one, so a single pass finds both faults.

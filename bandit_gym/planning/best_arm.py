@@ -28,7 +28,7 @@ class BestArmChances:
                 f"is exact only from {_SMALLEST_SHAPE:g} to {_LARGEST_SHAPE:g}"
             )
         distinct, kinds = np.unique(posterior, axis=0, return_inverse=True)
-        size = _BYTES_A_POSTERIOR * len(distinct) * cell(0, pulls + 1)
+        size = _BYTES_A_POSTERIOR * (len(distinct) * cell(0, pulls + 1) + len(posterior) // 5)
         require_memory(f"the chance of being best over {pulls:,} pulls", size, "simulate with evaluate")
         pulled, successes = np.tril_indices(pulls + 1)
         alpha = (distinct[:, :1] + successes).reshape(-1, 1)
@@ -37,15 +37,28 @@ class BestArmChances:
         # The sharpest posteriors and those with the longest tails are all among the most pulled.
         hardest = np.tile(pulled == pulls, len(distinct))
         nodes, weights = _rule(_panels(alpha[hardest], beta[hardest]), _PANEL_NODES)
+        self._nodes = nodes.ravel()
         self._masses = log_odds_density(alpha, beta, nodes.ravel()) * weights.ravel()
         self._below = log_odds_distribution(alpha, beta, nodes.ravel())
 
     def __call__(self, counts: Array) -> Array:
         """Each arm's chance, for each row of [successes₁, failures₁, …]."""
-        chances = np.empty((len(counts), len(self._starts)))
-        scratch = np.empty((len(self._starts) + 1, self._below.shape[1]))
-        Call(_integrate, self._masses, self._below, self._starts, counts, scratch, chances).run()
+        chances = self._integrals(self._masses, counts)
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+    def expected_best(self) -> float:
+        """The expectation of the highest mean, before any pull."""
+        from scipy.special import expit
+
+        none = np.zeros((1, 2 * len(self._starts)), np.int64)
+        weighted = self._integrals(self._masses * expit(self._nodes), none)
+        return float(weighted.sum() / self._integrals(self._masses, none).sum())
+
+    def _integrals(self, masses: Array, counts: Array) -> Array:
+        integrals = np.empty((len(counts), len(self._starts)))
+        scratch = np.empty((len(self._starts) + 1, len(self._nodes)))
+        Call(_integrate, masses, self._below, self._starts, counts, scratch, integrals).run()
+        return integrals
 
 
 def _panels(alpha: Array, beta: Array) -> Array:

@@ -37,11 +37,8 @@ def value_of_perfect_information(posterior: ArrayLike) -> float:
     """
     pairs = _checked_posterior(posterior)
     means = pairs[:, 0] / pairs.sum(axis=1)
-    chances = BestArmChances(pairs, pulls=1)
-    # Weighting a Beta density by θ gives its mean times the density after one more success.
-    successes = (np.eye(1, pairs.size, 2 * arm, np.int64) for arm in range(len(pairs)))
-    best = sum(means[arm] * chances(counts)[0, arm] for arm, counts in enumerate(successes))
-    return max(float(best - means.max()), 0.0)
+    # Weighting a Beta density by θ gives the shape after a success, so the nodes must suit that too.
+    return max(BestArmChances(pairs, pulls=1).expected_best() - float(means.max()), 0.0)
 
 
 def two_best(means: Array) -> tuple[float, float]:

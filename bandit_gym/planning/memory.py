@@ -1,4 +1,4 @@
-"""Refuses a problem before it allocates more memory than the machine has."""
+"""Refuses a problem before it allocates more memory than the process may have."""
 
 import math
 import os
@@ -32,4 +32,9 @@ def _installed_bytes() -> float:
     for path in _CONTAINER_LIMITS:
         with suppress(ValueError, OSError):
             size = min(size, int(Path(path).read_text()))
+    with suppress(ImportError):  # Windows has no such limit.
+        import resource
+
+        if (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            size = min(size, allowed)
     return size

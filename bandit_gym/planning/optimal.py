@@ -62,10 +62,13 @@ def optimal_arms(problem: Problem, discount: float) -> Array:
     planes = -(-problem.n_arms // 8)
     size = planes * problem.decision_states + 8 * problem.last_layer_size
     require_memory(f"the optimal policy for {problem}", size, _INSTEAD)
+    problem.require_few_states(_INSTEAD)
     marks = np.zeros((planes, layer_start(problem.rank_terms(), problem.horizon)), np.uint8)
     if problem.n_arms > 1:
         _induct(problem, discount, marks)
-    return marks if problem.n_arms > 1 else marks + 1
+    else:
+        marks[:] = 1
+    return marks
 
 
 def _first_action_values(problem: Problem, discount: float) -> Array:
@@ -76,6 +79,7 @@ def _first_action_values(problem: Problem, discount: float) -> Array:
             problem.horizon if discount == 1 else (1 - discount**problem.horizon) / (1 - discount)
         )
     require_memory(f"the optimal value of {problem}", 8 * problem.last_layer_size, _INSTEAD)
+    problem.require_few_states(_INSTEAD)
     if problem.n_arms == 2:
         values = two_arms.values_after_one_pull(problem.horizon, problem.prior, discount)
     else:

@@ -45,6 +45,7 @@ def policy_value(
     discount = checks.number("discount", discount, 0, 1)
     instead = "shorten the horizon, or estimate it by simulation with evaluate"
     require_memory(f"the exact value of a policy for {problem}", 24 * problem.last_layer_size, instead)
+    problem.require_few_states(instead)
     choose = _as_function(policy, problem)
     terms = problem.rank_terms()
     batch_size = max(_BATCH_COUNTS // len(terms), 1)

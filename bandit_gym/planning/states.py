@@ -17,6 +17,8 @@ from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array
 
+MAX_STATES = 10**12
+
 
 class Problem(NamedTuple):
     """Checked arguments. `prior` has a row (α, β) for each arm."""
@@ -36,6 +38,11 @@ class Problem(NamedTuple):
     def decision_states(self) -> float:
         """How many states have a step left."""
         return _binomial(self.horizon - 1, 2 * self.n_arms)
+
+    def require_few_states(self, instead: str) -> None:
+        """With few arms, time runs out before memory does."""
+        if self.decision_states > MAX_STATES:
+            raise InputError(f"{self} make more states than the limit of {MAX_STATES:.0e}; {instead}")
 
     def rank_terms(self) -> Array:
         """The table of C(total + position, position + 1), as `[position, total]`."""

@@ -54,7 +54,7 @@ def test_beta_quadrature(prior):
 @pytest.mark.parametrize("shift", [0, 1e9])
 def test_student_quadrature(shift):
     agent = taught(agents.GaussianThompson(3, shift), (0, shift + 1), (0, shift + 2), (1, shift + 0.5))
-    theta, n, b = (field[:, 0] for field in agent.state)
+    theta, n, b = (field[:, 0] for field in agent.state.posterior)
     laws = [stats.t(*row) for row in zip(n + 1, theta - shift, np.sqrt(2 * b / n / (n + 1)), strict=True)]
     np.testing.assert_allclose(agent.probabilities(), chance_of_highest(laws), atol=1e-8)
 
@@ -155,7 +155,7 @@ def test_arms_with_priors_of_their_own():
         agent.add_arm(2)
     agent.add_arm(2, prior=(5, 6))
     agent.remove_arm(0)
-    assert (agent.arms, agent.state.alpha.ravel().tolist()) == ((1, 2), [3, 5])
+    assert (agent.arms, agent.state.posterior.alpha.ravel().tolist()) == ((1, 2), [3, 5])
     for change, message in (
         (lambda: agent.add_arm(1), "already"),
         (lambda: agent.remove_arm(0), "the arm is 0"),
