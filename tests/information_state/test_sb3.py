@@ -258,3 +258,18 @@ def test_without_the_extra_the_rest_works_and_the_module_says_how_to_install_it(
     )
     assert "Bayes-optimal" in done.stdout
     assert 'pip install ".[sb3]"' in done.stderr
+
+
+@pytest.mark.parametrize("late", [{"delay": 2}, {"batch_size": 3}])
+def test_late_feedback_reaches_a_model_late(late):
+    env, model = bernoulli(), model_of()
+    results = evaluate(env, {"model": SB3Agent(model)}, runs=12, trace=True, workers=1, **late)
+    delay, size = late.get("delay", 0), late.get("batch_size", 1)
+    for arms, rewards in zip(results["model"].actions, results["model"].rewards, strict=True):
+        for step in range(HORIZON):
+            arrived = max(step - delay, 0) // size * size
+            counts = np.bincount(2 * arms[:arrived] + (rewards[:arrived] == 0), minlength=4)
+            observation = model.observation_space.encode([[*(1 + counts), HORIZON - arrived]])
+            assert arms[step] == model.predict(observation, deterministic=True)[0].item()
+    with pytest.raises(InputError, match="would show it each reward at once"):
+        evaluate(bayes(), {"model": SB3Agent(model)}, runs=2, **late)
