@@ -39,7 +39,7 @@ def protect(agent_class: type["Agent"]) -> None:
     """
     if _is_built_in(agent_class):
         for name in list(inspect.signature(agent_class.__init__).parameters)[1:]:
-            if name != "arms" and not hasattr(agent_class, name):
+            if name != "arms":  # `act` reads it, and a descriptor would be slow.
                 setattr(agent_class, name, _Fixed(name))
 
 

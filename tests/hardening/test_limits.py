@@ -107,7 +107,7 @@ def test_masked_values_are_not_read():
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_assigning_a_parameter_is_refused(name):
     agent = BUILT_IN[name](2, 3) if BUILT_IN[name].fixed_arms else make(name, 3)
-    for key in set(agent.parameters) - {"arms", "reward_bounds", "agent"}:
+    for key in set(agent.parameters) - {"arms", "agent"}:
         with pytest.raises(AttributeError, match=f"{key} is fixed"):
             setattr(agent, key, 0.5)
         assert getattr(agent, key) == agent.parameters[key]
