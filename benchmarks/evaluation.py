@@ -137,3 +137,20 @@ def on_all_cores() -> None:
         larger = workload._replace(runs=8 * workload.runs)
         gain = larger.nanoseconds() / larger.nanoseconds(partial(larger.regret, workers=cores))
         row(larger.title, gain, workload.nanoseconds() / on_haswell)
+
+
+def on_a_gpu() -> None:
+    """End to end, beside JAX on the same card. That needs a CUDA build of JAX, and the `gpu` extra."""
+    import jax
+
+    if jax.default_backend() != "gpu":
+        print("\nJAX finds no GPU.")
+        return
+    heading("ns a decision", "Arms × steps × runs", "`evaluate`", "JAX", "Ratio", "Regret", "The processor's")
+    ratios = []
+    for workload in six_workloads():
+        on_card = partial(workload.regret, device="cuda")
+        ours, theirs = workload.nanoseconds(on_card), workload.nanoseconds(workload.baselines[1])
+        ratios.append(theirs / ours)
+        row(workload.title, ours, theirs, ratios[-1], on_card().mean(), workload.regret().mean())
+    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}")

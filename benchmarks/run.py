@@ -18,6 +18,7 @@ SECTIONS = {
     "baselines": "evaluation.beside_baselines",
     "shapes": "evaluation.on_other_shapes",
     "cores": "evaluation.on_all_cores",
+    "gpu": "evaluation.on_a_gpu",
     "libraries": "libraries.beside_evaluate",
     "live": "libraries.beside_live_use",
     "agents": "catalogue.every_agent",
@@ -27,12 +28,14 @@ SECTIONS = {
     "memory": "commands.measure_memory",
     "logs": "logs.time_estimates",
 }
-ON_ALL_CORES = {"cores", "commands", "memory", "logs"}
+ON_ALL_CORES = {"cores", "gpu", "commands", "memory", "logs"}
 
 
 def run_section(name: str) -> None:
     if name not in ON_ALL_CORES:  # Before NumPy and JAX start their threads.
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    if name != "gpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"
     module, function = SECTIONS[name].split(".")
     getattr(importlib.import_module(module), function)()
 

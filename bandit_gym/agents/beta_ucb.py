@@ -44,7 +44,7 @@ class Quantiles(NamedTuple):
         self.posterior.observe(arm, lane, reward)
         self.steps[lane] += 1.0
         self.level[lane] = log_of_normal(self.steps[lane] + 1.0)
-        self.stage[lane] = _STAGE * np.rint(self.level[lane] / _STAGE)
+        self.stage[lane] = _STAGE * int(self.level[lane] / _STAGE + 0.5)
         self.renew(arm, lane)
 
     def settle(self, lanes: range) -> None:

@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -50,31 +50,51 @@ class Call:
     def __init__(
         self, function: Callable[..., None], *args: object, release_gil: bool = False, lanes: int = 0
     ) -> None:
-        words = [0]
-        key = (function, _pack(args, words, lanes), release_gil)
+        self.function, self.args, self._options = function, args, (release_gil, lanes)
+
+    @property
+    def address(self) -> int:
+        return self._bound[0]
+
+    @property
+    def run(self) -> Callable[[], None]:
+        return self._bound[1]
+
+    @cached_property
+    def _bound(self) -> tuple[int, Callable[[], None]]:
+        """Compiling waits for the first use, which never comes if the call is bound for a GPU."""
+        words, (release_gil, lanes) = [0], self._options
+        key = (self.function, pack(self.args, words, partial(_pack_array, lanes)), release_gil)
         with _compiling:
             if key not in _compiled:
                 _compiled[key] = _compile(*key)
         entry, words[0] = _compiled[key]
         packed = np.array(words, np.int64)
-        self.address: int = packed.ctypes.data
-        self.run: Callable[[], None] = partial(entry, self.address)
-        vars(self.run)["memory"] = packed, args  # What the address leads to must outlive `run`.
+        run = partial(entry, packed.ctypes.data)
+        vars(run)["memory"] = packed, self.args  # What the address leads to must outlive `run`.
+        return run.args[0], run
 
     def __reduce__(self) -> Any:
         raise TypeError("a Call holds memory addresses and cannot be copied: bind the kernel again")
 
 
-def _pack(value: Any, words: list[int], lanes: int) -> Any:
-    """Append a value's words, and return its layout: all that the machine code depends on."""
+def _pack_array(lanes: int, array: Any, words: list[int]) -> Any:
+    words += array.ctypes.data, *array.shape
+    length = lanes if array.shape[-1:] == (lanes,) else 0
+    return array.dtype, array.ndim, 1 if length == 1 else STRIDE if length and not length % STRIDE else 0
+
+
+def pack(value: Any, words: list[int], pack_array: Callable[[Any, list[int]], Any]) -> Any:
+    """Append a value's words, and return its layout: all that the machine code depends on.
+
+    An array's layout starts with its type, its number of axes, and what is known of the last one.
+    """
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("compiled code takes C-contiguous arrays: use numpy.ascontiguousarray")
-        words += value.ctypes.data, *value.shape
-        length = lanes if value.shape[-1:] == (lanes,) else 0
-        return value.dtype, value.ndim, 1 if length == 1 else STRIDE if length and not length % STRIDE else 0
+        return pack_array(value, words)
     if isinstance(value, tuple):
-        return type(value), *[_pack(item, words, lanes) for item in value]
+        return type(value), *[pack(item, words, pack_array) for item in value]
     if isinstance(value, Constant):
         return int(value)
     if isinstance(value, float | np.floating):
@@ -86,46 +106,55 @@ def _pack(value: Any, words: list[int], lanes: int) -> Any:
     raise TypeError(f"compiled code takes numbers, arrays and tuples of them, not {value!r}")
 
 
-def _numba_type(layout: Any) -> Any:
+def numba_type(layout: Any, order_of: Callable[[Any], str] = lambda layout: "C") -> Any:
     if not isinstance(layout, tuple):
         return types.float64 if layout is float else types.int64
     kind, *rest = layout
     if isinstance(kind, np.dtype):
-        return types.Array(numba.from_dtype(kind), rest[0], "C")
-    return types.BaseTuple.from_types([_numba_type(item) for item in rest], kind)
+        return types.Array(numba.from_dtype(kind), rest[0], order_of(layout))
+    return types.BaseTuple.from_types([numba_type(item, order_of) for item in rest], kind)
 
 
-def _load(context: Any, builder: Any, layout: Any, words: Iterator[Any]) -> Any:
-    """Emit the code that reverses `_pack`."""
+def unpack(context: Any, builder: Any, layout: Any, kind: Any, words: Iterator[Any], locate: Any) -> Any:
+    """Emit the code that reverses `pack`.
+
+    `locate` turns an array's layout and first word into a pointer, and the bytes from entry to entry.
+    """
     if isinstance(layout, int):
         return _WORD(layout)
-    kind = _numba_type(layout)
     if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(
-            builder, kind, [_load(context, builder, item, words) for item in layout[1:]]
-        )
+        items = [
+            unpack(context, builder, *item, words, locate) for item in zip(layout[1:], kind, strict=True)
+        ]
+        return context.make_tuple(builder, kind, items)
     if not isinstance(kind, types.Array):
         return builder.bitcast(next(words), context.get_value_type(kind))
-    element = context.get_data_type(kind.dtype)
-    data = builder.inttoptr(next(words), element.as_pointer())
-    shape = [next(words) for _ in range(kind.ndim)]
+    pointer, stride = locate(layout, next(words))
+    shape, strides = [next(words) for _ in range(kind.ndim)], [stride]
     if layout[2]:
         shape[-1] = _WORD(1) if layout[2] == 1 else builder.and_(shape[-1], _WORD(2**31 - STRIDE))
-    strides = [_WORD(context.get_abi_sizeof(element))]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
-    array = context.make_array(kind)(context, builder)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    array, data = (
+        context.make_array(kind)(context, builder),
+        builder.bitcast(pointer, context.get_data_type(kind.dtype).as_pointer()),
+    )
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=_WORD(layout[0].itemsize), meminfo=None
+    )
     return array._getvalue()
 
 
 def _unpacker(layout: Any) -> Callable[[int], Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def locate(array: Any, address: Any) -> tuple[Any, Any]:
+            return builder.inttoptr(address, _WORD.as_pointer()), _WORD(array[0].itemsize)
+
         start = builder.inttoptr(args[0], _WORD.as_pointer())
         words = (builder.load(builder.gep(start, [_WORD(index)])) for index in count(1))
-        return _load(context, builder, layout, words)
+        return unpack(context, builder, layout, signature.return_type, words, locate)
 
-    return intrinsic(lambda typing_context, address: (_numba_type(layout)(address), emit))
+    return intrinsic(lambda typing_context, address: (numba_type(layout)(address), emit))
 
 
 @intrinsic

@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.core.typing import templates
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, register_jitable
 
@@ -29,6 +30,26 @@ class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
         )
         passes.run(self._final_module, builder)
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    # Nothing calls a kernel that is not inlined, so it needs no machine code and no environment.
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
 
 class _PartCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
@@ -42,6 +63,7 @@ OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc
 
 DEFAULT_METHODS: dict[str, Callable[..., Any]] = {}
 _KERNELS: set[object] = set()
+_METHOD_NAMES: set[str] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -74,8 +96,15 @@ def methods(state_class: type) -> dict[str, Callable[..., Any]]:
     return {name: method for name, method in members if not name.startswith("_")}
 
 
+def teach_methods(templates: Any, lower_builtin: Any) -> None:
+    """Let another of Numba's targets, which has registries of its own, call the methods."""
+    for name in _METHOD_NAMES:
+        _register_method(name, templates, lower_builtin)
+
+
 def _method(function: Function, name: str) -> Function:
-    _register_method(name)
+    _METHOD_NAMES.add(name)
+    _register_method(name, templates, lower_builtin)
     if function not in _KERNELS:  # Classes may share a method.
         vars(kernel(function))["registration"] = _Registration(_method, function, name)
     return function
@@ -92,36 +121,51 @@ class _Registration:
 
 
 @cache
-def _register_method(name: str) -> None:
-    """Teach Numba that `state.name(...)` is the kernel of that name on the state's class.
+def _method_templates(templates: Any) -> dict[str, type]:
+    """By name, the templates of the methods that one of Numba's targets knows.
 
     Its own `overload_method` allows one signature a name, across all named tuples.
     """
+    known: dict[str, type] = {}
 
-    def resolve(context: Any, state: Any) -> Any:
-        method = getattr(state.instance_class, name, DEFAULT_METHODS.get(name))
-        return context.resolve_value_type(method) if method in _KERNELS else None
+    @templates.infer_getattr
+    class Attribute(templates.AttributeTemplate):  # type: ignore[misc]
+        key = types.BaseNamedTuple
 
-    class Method(AbstractTemplate):  # type: ignore[misc]
+        def generic_resolve(self, state: Any, name: str) -> Any:
+            if name in known and name not in state.fields and _resolve(self.context, state, name):
+                return types.BoundFunction(known[name], state)
+            return None
+
+    return known
+
+
+def _resolve(context: Any, state: Any, name: str) -> Any:
+    method = getattr(state.instance_class, name, DEFAULT_METHODS.get(name))
+    return context.resolve_value_type(method) if method in _KERNELS else None
+
+
+@cache
+def _register_method(name: str, templates: Any, lower_builtin: Any) -> None:
+    """Teach Numba that `state.name(...)` is the kernel of that name on the state's class."""
+
+    class Method(templates.AbstractTemplate):  # type: ignore[misc]
         key = (types.BaseNamedTuple, name)
 
         def generic(self, args: Any, keywords: Any) -> Any:
-            found = resolve(self.context, self.this).get_call_type(self.context, (self.this, *args), keywords)
-            return found.as_method()
+            function = _resolve(self.context, self.this, name)
+            return function.get_call_type(self.context, (self.this, *args), keywords).as_method()
 
-    @infer_getattr
-    class Attribute(AttributeTemplate):  # type: ignore[misc]
-        key = types.BaseNamedTuple
-
-        def generic_resolve(self, state: Any, attribute: str) -> Any:
-            if attribute == name and name not in state.fields and resolve(self.context, state):
-                return types.BoundFunction(Method, state)
-            return None
+    _method_templates(templates)[name] = Method
 
     @lower_builtin(Method.key, types.BaseNamedTuple, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        function = resolve(context.typing_context, signature.args[0])
-        found = function.get_call_type(context.typing_context, signature.args, {})
-        implementation = context.get_function(function, found)
-        context.add_linking_libs(getattr(implementation, "libs", ()))
-        return implementation(builder, args)
+        function = _resolve(context.typing_context, signature.args[0], name)
+        return call_kernel(context, builder, function, signature.args, args)
+
+
+def call_kernel(context: Any, builder: Any, function: Any, kinds: Any, args: Any) -> Any:
+    """Emit a call of the kernel whose Numba type is `function`, on arguments of the types `kinds`."""
+    implementation = context.get_function(function, function.get_call_type(context.typing_context, kinds, {}))
+    context.add_linking_libs(getattr(implementation, "libs", ()))
+    return implementation(builder, args)

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 
-from bandit_gym.core.kernel import intrinsic, kernel
+from bandit_gym.core.kernel import call_kernel, intrinsic, kernel
 
 STRIDE = 16  # The lanes that one pass of `each_lane` covers, on any processor.
 
@@ -32,13 +32,13 @@ def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
         inner = function.get_call_type(typing_context, (types.int64, *arguments), {})
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            module, implementation = builder.module, context.get_function(function, inner)
-            context.add_linking_libs(getattr(implementation, "libs", ()))
+            module = builder.module
             accesses = _DistinctNode(module)
             found = cgutils.alloca_once_value(builder, cgutils.false_bit)
             with cgutils.for_range(builder, args[0]) as loop:
                 body = builder.block
-                result = implementation(builder, [loop.index, *cgutils.unpack_tuple(builder, args[2])])
+                given = [loop.index, *cgutils.unpack_tuple(builder, args[2])]
+                result = call_kernel(context, builder, function, inner.args, given)
                 if inner.return_type == types.boolean:
                     builder.store(builder.or_(builder.load(found), result), found)
                 latch = builder.block

@@ -65,6 +65,7 @@ def padded(length: int, multiple: int = WIDTH) -> int:
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    assert signature.args[0].layout == "C"
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]]), context.get_value_type(kind).as_pointer())
 
@@ -95,7 +96,18 @@ def load(typing_context: Any, array: Any, start: Any) -> Any:
     """Eight entries of an array, counting through it as if it were flat."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, args, signature.return_type), align=8)
+        if array.layout == "C":
+            return builder.load(_pointer(context, builder, signature, args, signature.return_type), align=8)
+        # A GPU thread's entries are evenly spaced.
+        spaced, vector = (
+            context.make_array(array)(context, builder, args[0]),
+            context.get_constant_null(signature.return_type),
+        )
+        stride = builder.lshr(builder.extract_value(spaced.strides, array.ndim - 1), args[1].type(3))
+        for place in range(WIDTH):
+            entry = builder.gep(spaced.data, [builder.mul(builder.add(args[1], args[1].type(place)), stride)])
+            vector = builder.insert_element(vector, builder.load(entry), _INDEX(place))
+        return vector
 
     return _OF[array.dtype](array, types.int64), emit
 

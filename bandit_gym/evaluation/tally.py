@@ -39,6 +39,11 @@ class Moments:
         mean = rows.mean(axis=0)
         return cls(len(rows), mean, ((rows - mean) ** 2).sum(axis=0))
 
+    @classmethod
+    def of_sums(cls, runs: int, rows: Array) -> "Moments":
+        origin, total, squares = rows.T
+        return cls(runs, origin + total / runs, squares - total * (total / runs))
+
     def __add__(self, other: "Moments") -> "Moments":
         """Pool two sets of runs (Chan, Golub and LeVeque, 1979)."""
         runs, shift = self.runs + other.runs, other.mean - self.mean
@@ -131,15 +136,13 @@ class Tally:
         self.finish = Call(_finish, self.sums, pulls, means)
 
     def batch(self, by_rank: bool, rewards_changed: bool = False, searches: Searches | None = None) -> Batch:
-        sums, pulls = self.sums, self.sums.pulls
+        sums, runs = self.sums, len(self.sums.final_regret)
         if searches is not None:
             searches.judge(sums.means)
-        if by_rank:
-            pulls = np.take_along_axis(pulls, np.argsort(-sums.means, axis=1, kind="stable"), axis=1)
         return Batch(
-            regret=self._moments(sums.regret),
-            reward=self._moments(sums.reward),
-            arm_counts=Moments.of(pulls),
+            regret=Moments.of_sums(runs, sums.regret),
+            reward=Moments.of_sums(runs, sums.reward),
+            arm_counts=arm_counts(sums.pulls, sums.means if by_rank else None),
             optimal_runs=sums.optimal_runs,
             optimal_steps=int(sums.optimal_steps[0]),
             final_regret=sums.final_regret,
@@ -150,9 +153,17 @@ class Tally:
             searches=searches,
         )
 
-    def _moments(self, rows: Array) -> Moments:
-        runs, (origin, total, squares) = len(self.sums.final_regret), rows.T
-        return Moments(runs, origin + total / runs, squares - total * (total / runs))
+
+def arm_counts(pulls: Array, means: Array | None) -> Moments:
+    """From a row for each run. Given the means, arms go by their rank."""
+    if means is not None:
+        pulls = np.take_along_axis(pulls, np.argsort(-means, axis=1, kind="stable"), axis=1)
+    return Moments.of(pulls)
+
+
+@kernel
+def is_optimal(arm: int, gap: float, only_best: int) -> bool:
+    return gap <= 0.0 if only_best < 0 else arm == only_best
 
 
 @kernel
@@ -167,7 +178,7 @@ def _record(sums: Sums, turn: Turn, gap: Array, only_best: int) -> None:
     for lane in range(lanes):
         sums.regret_so_far[lane] += gap[lane]
         sums.reward_so_far[lane] += turn.reward[lane]
-        optimal += gap[lane] <= 0.0 if only_best < 0 else turn.arm[lane] == only_best
+        optimal += is_optimal(turn.arm[lane], gap[lane], only_best)
     sums.optimal_steps[0] += optimal
     if len(sums.actions):
         for lane in range(lanes):

@@ -1,0 +1,60 @@
+"""All that touches numba-cuda: teaching it the kernels' methods, and launching on a card."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from bandit_gym.core import kernel
+from bandit_gym.core.checks import InputError
+from bandit_gym.core.lanes import Array
+
+_THREADS_A_BLOCK = 64  # Small, so that a few thousand runs still spread over a large card.
+
+
+class Card:
+    """The current CUDA device."""
+
+    def __init__(self) -> None:
+        if find_spec("numba_cuda") is None:
+            raise InputError('device="cuda" needs numba-cuda; in a clone, run: pip install ".[gpu]"')
+        from numba import cuda
+
+        if not cuda.is_available():
+            raise InputError(
+                'device="cuda" needs an NVIDIA GPU and its driver, and found none; use device="cpu"'
+            )
+        self._cuda = cuda
+
+    def upload(self, array: Array) -> Any:
+        return self._cuda.to_device(array)
+
+    def empty(self, shape: tuple[int, ...], dtype: type) -> Any:
+        return self._cuda.device_array(shape, dtype)
+
+    def download(self, array: Any, rows: slice) -> Array:
+        copy: Array = array[rows].copy_to_host()
+        return copy
+
+    def launch(self, function: Callable[..., None], threads: int, *args: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Grid size")  # Few runs cannot fill a card.
+            on_threads(function)[-(-threads // _THREADS_A_BLOCK), _THREADS_A_BLOCK](threads, args)
+
+
+@cache
+def on_threads(function: Callable[..., None]) -> Any:
+    """A CUDA kernel of `(threads, args)` that calls `function(thread, *args)`."""
+    from numba import cuda
+    from numba.cuda.core import imputils
+    from numba.cuda.typing import templates
+
+    kernel.teach_methods(templates, imputils.lower_builtin)
+
+    def entry(threads: int, args: Any) -> None:
+        thread = cuda.grid(1)
+        if thread < threads:
+            function(thread, *args)
+
+    return cuda.jit(entry)

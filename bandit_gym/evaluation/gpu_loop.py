@@ -1,0 +1,221 @@
+"""Plays a thread a run, on the very calls that play one lane, and sums the curves on the device."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bandit_gym import agents
+from bandit_gym.agents import Agent, engine
+from bandit_gym.agents.decision import new_streams, seed_streams
+from bandit_gym.core.call import Call
+from bandit_gym.core.checks import InputError
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, zeros
+from bandit_gym.core.threads import Program, accessors
+from bandit_gym.envs.engine import Simulation, World
+from bandit_gym.evaluation.feedback import IMMEDIATE
+from bandit_gym.evaluation.plan import Plan
+from bandit_gym.evaluation.seeds import run_seeds
+from bandit_gym.evaluation.tally import Batch, Moments, arm_counts, is_optimal
+
+AGENTS = (
+    *(agents.Random, agents.Greedy, agents.EpsilonGreedy, agents.DecayingEpsilonGreedy),
+    *(
+        agents.UCB1,
+        agents.BayesianUCB,
+        agents.KLUCB,
+        agents.BetaUCB,
+        agents.UCBTuned,
+        agents.MOSS,
+        agents.IMED,
+    ),
+    *(agents.BetaThompson, agents.GaussianThompson, agents.IDS, agents.GradientBandit),
+)
+
+_ARENA_WORDS = 2**27  # A gibibyte.
+_MOST_THREADS = 2**18
+_POINTS_A_LAUNCH = 128
+_SCORES_A_LAUNCH = (
+    2**19
+)  # For one thread: a launch cannot be interrupted, and a display's watchdog ends long ones.
+_SLICES = 128  # How many threads share one sum over the runs.
+_REGRET, _REWARD, _OPTIMAL = _CURVES = range(3)
+
+
+class Device(Protocol):
+    def upload(self, array: Array) -> Any: ...
+
+    def empty(self, shape: tuple[int, ...], dtype: type) -> Any: ...
+
+    def download(self, array: Any, rows: slice) -> Array: ...
+
+    def launch(self, function: Callable[..., None], threads: int, *args: Any) -> None:
+        """Call `function(thread, *args)` for each thread."""
+
+
+class _Record(NamedTuple):
+    """One run's totals, and its latest points of each curve."""
+
+    steps: Shared
+    only_best: int
+    regret: PerRun
+    reward: PerRun
+    optimal_steps: PerRun
+    actions: Array
+    rewards: Array
+
+
+def check(agent: Any, compiled: bool, plan: Plan) -> None:
+    if type(agent) not in AGENTS:
+        name = type(agent).__name__ if hasattr(agent, "act") or hasattr(agent, "model") else "a Python agent"
+        known = ", ".join(kind.__name__ for kind in AGENTS)
+        raise InputError(f'{name} does not run on a GPU; use device="cpu", or one of {known}')
+    if not compiled or plan.arena.context_size:
+        raise InputError('a GPU runs only the MAB environments, with no wrapper; use device="cpu"')
+    if plan.feedback != IMMEDIATE:
+        raise InputError('a GPU does not run delay or batch_size; use device="cpu"')
+
+
+def batches(agent: Agent, plan: Plan) -> list[range]:
+    words = len(_program(agent, plan)[0].template) + len(_CURVES) * _POINTS_A_LAUNCH
+    size = max(1, min(_MOST_THREADS, _ARENA_WORDS // words))
+    return [range(first, min(first + size, plan.runs)) for first in range(0, plan.runs, size)]
+
+
+def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
+    assert plan.arena.bandit is not None
+    simulation, streams = Simulation(plan.arena.bandit.problem, 1), new_streams(1)
+    world, turn, traced = simulation.world, simulation.turn, plan.arena.horizon if plan.trace else 0
+    choose, learn = engine.bind(agent.state, agent.n_arms, streams, turn)
+    trace = np.zeros((traced, 1), np.int64), np.zeros((traced, 1))
+    record = _Record(plan.steps, plan.arena.best_arm, zeros(1), zeros(1), zeros(1), *trace)
+    opening = [Call(seed_streams, streams, world.seed), simulation.begin]
+    return Program([opening, [choose, simulation.advance, learn]], (world, turn, record)), world, record
+
+
+def play_batch(
+    device: Device, agent: Agent, plan: Plan, runs: range, report: Callable[[int], object]
+) -> Batch:
+    program, world, record = _program(agent, plan)
+    start, play = _kernels(program.layout)
+    threads, points = len(runs), len(plan.steps)
+    words, arena = device.upload(program.words), device.empty((len(program.template), threads), np.int64)
+    samples = device.empty((_POINTS_A_LAUNCH * len(_CURVES), threads), np.float64)
+    parts = device.empty((_POINTS_A_LAUNCH * len(_CURVES), 2, _SLICES), np.float64)
+    sums = device.empty((points * len(_CURVES), 3), np.float64)
+    device.launch(
+        start,
+        threads,
+        words,
+        arena,
+        device.upload(program.template),
+        device.upload(run_seeds(plan.seed, runs)),
+    )
+    step = point = 0
+    while point < points:
+        last = min(point + _POINTS_A_LAUNCH, points)
+        longest = max(1, _SCORES_A_LAUNCH // (agent.n_arms * agent.effort + 16) // (1 + threads // 2**15))
+        while step < plan.steps[last - 1]:
+            count = min(longest, int(plan.steps[last - 1]) - step)
+            device.launch(
+                play, threads, words, arena, samples, count, point, int(np.searchsorted(plan.steps, step + 1))
+            )
+            step += count
+            if count == longest:  # Waiting here keeps the queue short, for the bar and for Ctrl-C.
+                device.download(arena, program.rows(world.step))
+            report(count * threads)
+        rows = (last - point) * len(_CURVES)
+        device.launch(_sum_slice, rows * _SLICES, samples, parts)
+        device.launch(_sum_parts, rows, samples, parts, sums, point * len(_CURVES))
+        point = last
+
+    def fetch(array: Array) -> Array:
+        """A row for each run."""
+        return device.download(arena, program.rows(array)).view(array.dtype).T
+
+    if (fetch(world.step) != plan.arena.horizon).any():  # A thread that raises an error just stops.
+        raise FloatingPointError('a run stopped early, on a NaN score or weight; device="cpu" says more')
+    curves = device.download(sums, slice(None)).reshape(points, len(_CURVES), 3)
+    optimal = Moments.of_sums(threads, curves[:, _OPTIMAL]).mean * threads
+    return Batch(
+        regret=Moments.of_sums(threads, curves[:, _REGRET]),
+        reward=Moments.of_sums(threads, curves[:, _REWARD]),
+        arm_counts=arm_counts(fetch(world.pulls), fetch(world.means) if plan.arena.by_rank else None),
+        optimal_runs=np.rint(optimal).astype(np.int64),
+        optimal_steps=int(fetch(record.optimal_steps).sum()),
+        final_regret=fetch(record.regret)[:, 0],
+        total_reward=fetch(record.reward)[:, 0],
+        actions=fetch(record.actions) if plan.trace else np.zeros((0, plan.arena.horizon), np.int32),
+        rewards=fetch(record.rewards) if plan.trace else np.zeros((0, plan.arena.horizon)),
+        rewards_changed=False,
+        searches=None,
+    )
+
+
+@cache
+def _kernels(layout: Any) -> tuple[Callable[..., None], Callable[..., None]]:
+    values, run_opening, run_step = accessors(layout)
+
+    @kernel
+    def start(thread: int, words: Array, arena: Array, template: Array, seeds: Array) -> None:
+        for word in range(len(template)):
+            arena[word, thread] = template[word]
+        world = values(words, arena, thread)[0]
+        world.seed[0] = seeds[thread]
+        run_opening(words, arena, thread)
+
+    @kernel
+    def play(
+        thread: int, words: Array, arena: Array, samples: Array, count: int, first_point: int, point: int
+    ) -> None:
+        world, turn, record = values(words, arena, thread)
+        for _ in range(count):
+            run_step(words, arena, thread)
+            optimal = _note_step(world, turn, record)
+            if world.step[0] == record.steps[point]:
+                row = (point - first_point) * 3
+                samples[row + _REGRET, thread] = record.regret[0]
+                samples[row + _REWARD, thread] = turn.reward[0]
+                samples[row + _OPTIMAL, thread] = optimal
+                point += 1
+
+    return start, play
+
+
+@kernel
+def _note_step(world: World, turn: Turn, record: _Record) -> float:
+    optimal = 1.0 if is_optimal(turn.arm[0], world.gap[0], record.only_best) else 0.0
+    record.regret[0] += world.gap[0]
+    record.reward[0] += turn.reward[0]
+    record.optimal_steps[0] += optimal
+    if len(record.actions):
+        record.actions[world.step[0] - 1, 0], record.rewards[world.step[0] - 1, 0] = (
+            turn.arm[0],
+            turn.reward[0],
+        )
+    return optimal
+
+
+@kernel
+def _sum_slice(thread: int, samples: Array, parts: Array) -> None:
+    """Sum the distances from the first run's value, as the tally does, and their squares."""
+    row, first = thread // _SLICES, thread % _SLICES
+    total = squares = 0.0
+    for run in range(first, samples.shape[1], _SLICES):
+        distance = samples[row, run] - samples[row, 0]
+        total, squares = total + distance, squares + distance * distance
+    parts[row, 0, first], parts[row, 1, first] = total, squares
+
+
+@kernel
+def _sum_parts(row: int, samples: Array, parts: Array, sums: Array, first_row: int) -> None:
+    total = squares = 0.0
+    for part in range(_SLICES):
+        total, squares = total + parts[row, 0, part], squares + parts[row, 1, part]
+    sums[first_row + row, 0], sums[first_row + row, 1], sums[first_row + row, 2] = (
+        samples[row, 0],
+        total,
+        squares,
+    )

@@ -1,0 +1,115 @@
+"""`device="cuda"`: on a card if there is one, and otherwise on `SimulatedCard`."""
+
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import assert_agrees
+from scipy import stats
+
+from bandit_gym import InputError, evaluate
+from bandit_gym.agents import UCB1, BetaThompson, EpsilonGreedy, Exp3, GradientBandit, LinUCB, Random
+from bandit_gym.core import cuda as launcher
+from bandit_gym.evaluation import gpu_loop
+
+pytest.importorskip("numba_cuda")
+from numba import cuda
+from simulated_card import CAPABILITY, SimulatedCard
+
+HAS_CARD = cuda.is_available()
+ENVIRONMENTS = {
+    "MAB-Gaussian-v0": {"n_arms": 3},
+    "MAB-RandomWalk-v0": {"n_arms": 3},
+    "MAB-Switching-v0": {"means": [[0.2, 0.5, 0.8], [0.9, 0.1, 0.4]], "change_points": [40]},
+    "MAB-Custom-v0": {"arms": [stats.expon(), [0.0, 3.0, 1.0], stats.norm()]},
+    "MAB-Adversarial-v0": {"rewards": np.random.default_rng(0).random((150, 3))},
+}
+
+
+@pytest.fixture(scope="module")
+def card():
+    return SimulatedCard()
+
+
+@pytest.fixture
+def simulated(card, monkeypatch):
+    """Compiling asks the device only for its compute capability."""
+    device = SimpleNamespace(compute_capability=CAPABILITY)
+    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: device)
+    monkeypatch.setattr(cuda.codegen.CUDACodeLibrary, "_ensure_cc", lambda self, asked: CAPABILITY)
+    monkeypatch.setattr(cuda.dispatcher._Kernel, "bind", lambda self: None)
+    monkeypatch.setattr(launcher, "Card", lambda: card)
+    return card
+
+
+def assert_same_as_on_the_processor(env, agent, runs=20):
+    on_card, expected = (
+        evaluate(env, {"agent": agent}, runs=runs, trace=True, device=device)["agent"]
+        for device in ("cuda", "cpu")
+    )
+    np.testing.assert_array_equal(on_card.actions, expected.actions)
+    for name, value in vars(expected).items():
+        if value is not None:
+            np.testing.assert_allclose(getattr(on_card, name), value, rtol=1e-9, atol=1e-7, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", gpu_loop.AGENTS, ids=lambda kind: kind.__name__)
+def test_each_agent_compiles_to_ptx_and_plays_as_on_the_processor(simulated, kind):
+    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=150), kind(3))
+    assert all(".target sm_80" in ptx and ".entry" in ptx for ptx in simulated.ptx)
+
+
+@pytest.mark.parametrize("env_id", ENVIRONMENTS)
+def test_each_environment(simulated, env_id):
+    assert_same_as_on_the_processor(gym.make(env_id, horizon=150, **ENVIRONMENTS[env_id]), Random(3))
+
+
+def test_many_arms_and_a_thinned_curve(simulated):
+    agent = EpsilonGreedy(70)
+    agent.update(69, 1.0)
+    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=70, horizon=25_000), agent, runs=2)
+
+
+def test_more_runs_than_a_batch_holds(simulated, monkeypatch):
+    monkeypatch.setattr(gpu_loop, "_MOST_THREADS", 200)
+    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=20), UCB1(3), runs=450)
+
+
+def test_a_nan_is_not_silent(simulated):
+    agent = GradientBandit(3)
+    agent.state.odds[:] = np.nan
+    with pytest.raises(FloatingPointError, match="stopped early"):
+        evaluate(gym.make("MAB-Bernoulli-v0", n_arms=3), {"agent": agent}, runs=2, device="cuda")
+
+
+@pytest.mark.parametrize(
+    ("env_id", "agent", "options", "message"),
+    [
+        ("MAB-Bernoulli-v0", Exp3(10), {}, "Exp3 does not run on a GPU"),
+        ("CB-Linear-v0", LinUCB(10, 20), {}, "LinUCB does not run on a GPU"),
+        ("MAB-Bernoulli-v0", lambda seed: UCB1(10, seed=seed), {}, "Python agent does not run"),
+        ("CB-Linear-v0", UCB1(10), {}, "only the MAB environments"),
+        ("MAB-Bernoulli-v0", UCB1(10), {"delay": 2}, "delay"),
+    ],
+)
+def test_the_rest_refuse_by_name(env_id, agent, options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(env_id, {"agent": agent}, runs=2, device="cuda", **options)
+
+
+@pytest.mark.skipif(HAS_CARD, reason="there is a GPU")
+def test_it_says_what_is_missing():
+    with pytest.raises(InputError, match="NVIDIA GPU and its driver"):
+        evaluate("MAB-Bernoulli-v0", {"agent": UCB1(10)}, runs=2, device="cuda")
+
+
+@pytest.mark.skipif(not HAS_CARD, reason="there is no GPU")
+@pytest.mark.parametrize("kind", [EpsilonGreedy, UCB1, BetaThompson, GradientBandit])
+def test_a_card_gives_the_processors_regret(kind):
+    launcher.on_threads.cache_clear()  # Kernels compiled for the stand-in were never loaded.
+    on_card, expected = (
+        evaluate("MAB-Bernoulli-v0", {"agent": kind(10)}, runs=3000, device=device)["agent"]
+        for device in ("cuda", "cpu")
+    )
+    assert_agrees(on_card.regret, expected.regret, expected.regret_se)
