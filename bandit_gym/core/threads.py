@@ -4,7 +4,7 @@ The copies are interleaved in one arena of `[word, thread]`, so that neighbourin
 neighbouring memory. `Shared` arrays are not copied: they follow the arguments in the row of words.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -86,17 +86,11 @@ def _accessor(layout: Any, start: int, functions: Any) -> Callable[..., Any]:
 
     def access(typing_context: Any, words: Any, arena: Any, thread: Any) -> Any:
         callees = [typing_context.resolve_value_type(function) for function in functions or ()]
-        signatures = [
-            callee.get_call_type(typing_context, tuple(arguments), {})
-            for callee, arguments in zip(callees, kind, strict=False)
-        ]
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             row, cells = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1))
-            tables, threads = (
-                builder.gep(row.data, [builder.load(row.data)]),
-                builder.extract_value(cells.shape, 1),
-            )
+            tables = builder.gep(row.data, [builder.load(row.data)])
+            threads = builder.extract_value(cells.shape, 1)
 
             def locate(placed: _Placed, place: Any) -> tuple[Any, Any]:
                 if placed.is_shared:
@@ -104,16 +98,14 @@ def _accessor(layout: Any, start: int, functions: Any) -> Callable[..., Any]:
                 own = builder.gep(cells.data, [builder.add(builder.mul(place, threads), args[2])])
                 return own, builder.mul(threads, _WORD(8))
 
-            loads: Iterator[Any] = (
-                builder.load(builder.gep(row.data, [_WORD(index)])) for index in count(start)
-            )
+            loads = (builder.load(builder.gep(row.data, [_WORD(index)])) for index in count(start))
             values = unpack(context, builder, layout, kind, loads, locate)
             if functions is None:
                 return values
-            for callee, inner, arguments in zip(
-                callees, signatures, cgutils.unpack_tuple(builder, values), strict=True
+            for callee, kinds, given in zip(
+                callees, kind, cgutils.unpack_tuple(builder, values), strict=True
             ):
-                call_kernel(context, builder, callee, inner.args, cgutils.unpack_tuple(builder, arguments))
+                call_kernel(context, builder, callee, tuple(kinds), cgutils.unpack_tuple(builder, given))
             return context.get_dummy_value()
 
         return (kind if functions is None else types.none)(words, arena, types.int64), emit

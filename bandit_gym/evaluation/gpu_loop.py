@@ -20,28 +20,18 @@ from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.tally import Batch, Moments, arm_counts, is_optimal
 
-AGENTS = (
-    *(agents.Random, agents.Greedy, agents.EpsilonGreedy, agents.DecayingEpsilonGreedy),
-    *(
-        agents.UCB1,
-        agents.BayesianUCB,
-        agents.KLUCB,
-        agents.BetaUCB,
-        agents.UCBTuned,
-        agents.MOSS,
-        agents.IMED,
-    ),
-    *(agents.BetaThompson, agents.GaussianThompson, agents.IDS, agents.GradientBandit),
-)
+_GREEDY = agents.Random, agents.Greedy, agents.EpsilonGreedy, agents.DecayingEpsilonGreedy
+_OPTIMISTIC = agents.UCB1, agents.BayesianUCB, agents.KLUCB, agents.BetaUCB, agents.UCBTuned, agents.MOSS
+_SAMPLING = agents.BetaThompson, agents.GaussianThompson, agents.IDS, agents.GradientBandit
+AGENTS = (*_GREEDY, *_OPTIMISTIC, agents.IMED, *_SAMPLING)
 
 _ARENA_WORDS = 2**27  # A gibibyte.
 _MOST_THREADS = 2**18
 _POINTS_A_LAUNCH = 128
-_SCORES_A_LAUNCH = (
-    2**19
-)  # For one thread: a launch cannot be interrupted, and a display's watchdog ends long ones.
+_SCORES_A_LAUNCH = 2**19  # For one thread. A launch cannot be interrupted, and a watchdog may end it.
 _SLICES = 128  # How many threads share one sum over the runs.
-_REGRET, _REWARD, _OPTIMAL = _CURVES = range(3)
+_CURVES = 3
+_REGRET, _REWARD, _OPTIMAL = range(_CURVES)
 
 
 class Device(Protocol):
@@ -56,7 +46,7 @@ class Device(Protocol):
 
 
 class _Record(NamedTuple):
-    """One run's totals, and its latest points of each curve."""
+    """One run's totals, and perhaps its trace."""
 
     steps: Shared
     only_best: int
@@ -79,7 +69,7 @@ def check(agent: Any, compiled: bool, plan: Plan) -> None:
 
 
 def batches(agent: Agent, plan: Plan) -> list[range]:
-    words = len(_program(agent, plan)[0].template) + len(_CURVES) * _POINTS_A_LAUNCH
+    words = len(_program(agent, plan)[0].template) + _CURVES * _POINTS_A_LAUNCH
     size = max(1, min(_MOST_THREADS, _ARENA_WORDS // words))
     return [range(first, min(first + size, plan.runs)) for first in range(0, plan.runs, size)]
 
@@ -100,36 +90,25 @@ def play_batch(
 ) -> Batch:
     program, world, record = _program(agent, plan)
     start, play = _kernels(program.layout)
-    threads, points = len(runs), len(plan.steps)
+    threads, rows = len(runs), _POINTS_A_LAUNCH * _CURVES
     words, arena = device.upload(program.words), device.empty((len(program.template), threads), np.int64)
-    samples = device.empty((_POINTS_A_LAUNCH * len(_CURVES), threads), np.float64)
-    parts = device.empty((_POINTS_A_LAUNCH * len(_CURVES), 2, _SLICES), np.float64)
-    sums = device.empty((points * len(_CURVES), 3), np.float64)
-    device.launch(
-        start,
-        threads,
-        words,
-        arena,
-        device.upload(program.template),
-        device.upload(run_seeds(plan.seed, runs)),
-    )
-    step = point = 0
-    while point < points:
-        last = min(point + _POINTS_A_LAUNCH, points)
-        longest = max(1, _SCORES_A_LAUNCH // (agent.n_arms * agent.effort + 16) // (1 + threads // 2**15))
-        while step < plan.steps[last - 1]:
-            count = min(longest, int(plan.steps[last - 1]) - step)
-            device.launch(
-                play, threads, words, arena, samples, count, point, int(np.searchsorted(plan.steps, step + 1))
-            )
+    samples, parts = device.empty((rows, threads), np.float64), device.empty((rows, 2, _SLICES), np.float64)
+    sums = device.empty((len(plan.steps) * _CURVES, 3), np.float64)
+    template, seeds = device.upload(program.template), device.upload(run_seeds(plan.seed, runs))
+    device.launch(start, threads, words, arena, template, seeds)
+    longest = max(1, _SCORES_A_LAUNCH // (agent.n_arms * agent.effort + 16) // (1 + threads // 2**15))
+    step = 0
+    for first_point in range(0, len(plan.steps), _POINTS_A_LAUNCH):
+        recorded = plan.steps[first_point : first_point + _POINTS_A_LAUNCH]
+        while count := min(longest, int(recorded[-1]) - step):
+            point = int(np.searchsorted(plan.steps, step + 1))
+            device.launch(play, threads, words, arena, samples, count, first_point, point)
             step += count
             if count == longest:  # Waiting here keeps the queue short, for the bar and for Ctrl-C.
                 device.download(arena, program.rows(world.step))
             report(count * threads)
-        rows = (last - point) * len(_CURVES)
-        device.launch(_sum_slice, rows * _SLICES, samples, parts)
-        device.launch(_sum_parts, rows, samples, parts, sums, point * len(_CURVES))
-        point = last
+        device.launch(_sum_slice, len(recorded) * _CURVES * _SLICES, samples, parts)
+        device.launch(_sum_parts, len(recorded) * _CURVES, samples, parts, sums, first_point * _CURVES)
 
     def fetch(array: Array) -> Array:
         """A row for each run."""
@@ -137,7 +116,7 @@ def play_batch(
 
     if (fetch(world.step) != plan.arena.horizon).any():  # A thread that raises an error just stops.
         raise FloatingPointError('a run stopped early, on a NaN score or weight; device="cpu" says more')
-    curves = device.download(sums, slice(None)).reshape(points, len(_CURVES), 3)
+    curves = device.download(sums, slice(None)).reshape(-1, _CURVES, 3)
     optimal = Moments.of_sums(threads, curves[:, _OPTIMAL]).mean * threads
     return Batch(
         regret=Moments.of_sums(threads, curves[:, _REGRET]),
@@ -175,7 +154,7 @@ def _kernels(layout: Any) -> tuple[Callable[..., None], Callable[..., None]]:
             run_step(words, arena, thread)
             optimal = _note_step(world, turn, record)
             if world.step[0] == record.steps[point]:
-                row = (point - first_point) * 3
+                row = (point - first_point) * _CURVES
                 samples[row + _REGRET, thread] = record.regret[0]
                 samples[row + _REWARD, thread] = turn.reward[0]
                 samples[row + _OPTIMAL, thread] = optimal
@@ -191,10 +170,8 @@ def _note_step(world: World, turn: Turn, record: _Record) -> float:
     record.reward[0] += turn.reward[0]
     record.optimal_steps[0] += optimal
     if len(record.actions):
-        record.actions[world.step[0] - 1, 0], record.rewards[world.step[0] - 1, 0] = (
-            turn.arm[0],
-            turn.reward[0],
-        )
+        step = world.step[0] - 1
+        record.actions[step, 0], record.rewards[step, 0] = turn.arm[0], turn.reward[0]
     return optimal
 
 
@@ -214,8 +191,5 @@ def _sum_parts(row: int, samples: Array, parts: Array, sums: Array, first_row: i
     total = squares = 0.0
     for part in range(_SLICES):
         total, squares = total + parts[row, 0, part], squares + parts[row, 1, part]
-    sums[first_row + row, 0], sums[first_row + row, 1], sums[first_row + row, 2] = (
-        samples[row, 0],
-        total,
-        squares,
-    )
+    place = first_row + row
+    sums[place, 0], sums[place, 1], sums[place, 2] = samples[row, 0], total, squares
