@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym import ENVIRONMENTS, InputError
+from bandit_gym.core.text import printable
 from bandit_gym.offline.commands import add_commands, add_reading_options, reading_options
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options.command(options)
     except (InputError, OSError, FloatingPointError, MemoryError) as error:
-        print(f"bandit-gym: {error}", file=sys.stderr)
+        print("bandit-gym:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("bandit-gym: interrupted", file=sys.stderr)
@@ -164,7 +165,7 @@ def _race(experiment: "Experiment", name: str, options: argparse.Namespace, env:
         print(json.dumps(facts | {"out": str(out), "agents": rows}, indent=2))
     else:
         print(results)
-    print(f"Tables, plots and settings are in {out}", file=sys.stderr)
+    print(f"The report, tables, plots and settings are in {printable(out)}", file=sys.stderr)
 
 
 def _json_value(value: object) -> object:

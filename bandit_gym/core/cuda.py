@@ -38,6 +38,7 @@ class Card:
         return copy
 
     def launch(self, function: Callable[..., None], threads: int, *args: Any) -> None:
+        """Call `function(thread, *args)` for each thread."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Grid size")  # Few runs cannot fill a card.
             on_threads(function)[-(-threads // _THREADS_A_BLOCK), _THREADS_A_BLOCK](threads, args)

@@ -1,7 +1,6 @@
 """Plays an agent that decides for many runs in one call, such as a network, on the compiled problem."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from bandit_gym.core.lanes import Array, Turn
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.arena import Arena
-from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
+from bandit_gym.evaluation.blocks import Loop, Report, one_by_one, unreported
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.tally import Batch, Tally
@@ -37,11 +36,6 @@ class BatchAgent(Protocol):
     def act(self, context: Any = None, /) -> Any: ...
 
     def update(self, arm: Any, reward: float, context: Any = None, /) -> None: ...
-
-
-def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
-    for block in blocks:
-        yield block.play(report)
 
 
 def _divide(agent: BatchAgent, plan: Plan) -> list[range]:
@@ -81,4 +75,4 @@ def _play_batch(agent: BatchAgent, plan: Plan, runs: range, report: Report = unr
     return tally.batch(plan.arena.by_rank)
 
 
-LOOP = Loop(_divide, _play_batch, _play_here)
+LOOP = Loop(_divide, _play_batch, one_by_one)

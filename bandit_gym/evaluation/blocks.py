@@ -46,3 +46,9 @@ class Block(NamedTuple):
             return self.loop.play_batch(self.entrant, self.plan, self.runs, *watchers)
         except InputError as error:
             raise InputError(f"agent {self.name!r}: {error}") from error
+
+
+def one_by_one(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
+    """A `play_here` for loops that report their own steps, and gain nothing from more workers."""
+    for block in blocks:
+        yield block.play(report)

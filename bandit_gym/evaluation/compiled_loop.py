@@ -10,10 +10,10 @@ import numpy as np
 from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
-from bandit_gym.core import lanes as layout
 from bandit_gym.core.call import Call, invoke_each
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, lane_arrays
+from bandit_gym.core.lanes import Block as Widened
 from bandit_gym.core.simd import STRIDE
 from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation
@@ -78,10 +78,8 @@ def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches
 
 
 def _divide(agent: Agent, plan: Plan) -> list[range]:
-    worthwhile = _WORTHWHILE_SCORES // (
-        plan.arena.horizon * (agent.n_arms * (agent.effort + agent.context_size) + 16)
-    )
-    return plan.batches(worthwhile, _lane_count(agent, plan))
+    scores_a_run = plan.arena.horizon * (agent.n_arms * (agent.effort + agent.context_size) + 16)
+    return plan.batches(_WORTHWHILE_SCORES // scores_a_run, _lane_count(agent, plan))
 
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
@@ -99,9 +97,8 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
         return 1
     touched = min(lane_bytes, _STEADY_LANE_BYTES) if is_steady else lane_bytes
     most = min(_MOST_LANES, max(STRIDE, _INNER_CACHE_BYTES // touched // STRIDE * STRIDE))
-    return padded(
-        -(-plan.runs // -(-plan.runs // most)), STRIDE
-    )  # So that the last block is not mostly idle.
+    rounds = -(-plan.runs // most)
+    return padded(-(-plan.runs // rounds), STRIDE)  # Evened out, so that the last round is not mostly idle.
 
 
 def _play_batch(agent: Agent, plan: Plan, runs: range, signals: _Signals | None = None) -> Batch:
@@ -109,7 +106,7 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, signals: _Signals | None 
     lanes, signals = _lane_count(agent, plan), signals or _new_signals(np.zeros(1, np.int64))
     simulation = Simulation(plan.arena.bandit.problem, lanes)
     world, turn = simulation.world, simulation.turn
-    block, streams = layout.Block(agent.state, lanes), new_streams(lanes)
+    block, streams = Widened(agent.state, lanes), new_streams(lanes)
     choose, learn = engine.bind(block.state, agent.n_arms, streams, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm

@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete
 
 from bandit_gym.agents import Actor, Agent, PerContext
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.text import printable
 from bandit_gym.envs.information_state import observers
 from bandit_gym.envs.wrapping import is_built_in
 from bandit_gym.evaluation.arena import Arena
@@ -22,7 +23,7 @@ def check_entrants(agents: Mapping[str, Entrant], arena: Arena, feedback: Feedba
     if not isinstance(agents, Mapping) or not agents:
         raise InputError(f'agents is {shown(agents)}; give names and agents, such as {{"ucb": UCB1(10)}}')
     for name, entrant in agents.items():
-        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        if not isinstance(name, str) or not name.strip() or printable(name) != name:
             raise InputError(f"an agent's name is {shown(name)}; give one line of text")
         try:
             agent = entrant if isinstance(entrant, Agent | BatchAgent) else _sample(entrant)

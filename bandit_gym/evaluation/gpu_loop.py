@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bandit_gym import agents
 from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
+from bandit_gym.core import cuda
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, zeros
 from bandit_gym.core.threads import Program, accessors
 from bandit_gym.envs.engine import Simulation, World
+from bandit_gym.evaluation.blocks import Loop, Report, one_by_one, unreported
 from bandit_gym.evaluation.feedback import IMMEDIATE
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
@@ -32,17 +34,6 @@ _SCORES_A_LAUNCH = 2**19  # For one thread. A launch cannot be interrupted, and 
 _SLICES = 128  # How many threads share one sum over the runs.
 _CURVES = 3
 _REGRET, _REWARD, _OPTIMAL = range(_CURVES)
-
-
-class Device(Protocol):
-    def upload(self, array: Array) -> Any: ...
-
-    def empty(self, shape: tuple[int, ...], dtype: type) -> Any: ...
-
-    def download(self, array: Any, rows: slice) -> Array: ...
-
-    def launch(self, function: Callable[..., None], threads: int, *args: Any) -> None:
-        """Call `function(thread, *args)` for each thread."""
 
 
 class _Record(NamedTuple):
@@ -68,7 +59,7 @@ def check(agent: Any, compiled: bool, plan: Plan) -> None:
         raise InputError('a GPU does not run delay or batch_size; use device="cpu"')
 
 
-def batches(agent: Agent, plan: Plan) -> list[range]:
+def _divide(agent: Agent, plan: Plan) -> list[range]:
     words = len(_program(agent, plan)[0].template) + _CURVES * _POINTS_A_LAUNCH
     size = max(1, min(_MOST_THREADS, _ARENA_WORDS // words))
     return [range(first, min(first + size, plan.runs)) for first in range(0, plan.runs, size)]
@@ -85,10 +76,8 @@ def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
     return Program([opening, [choose, simulation.advance, learn]], (world, turn, record)), world, record
 
 
-def play_batch(
-    device: Device, agent: Agent, plan: Plan, runs: range, report: Callable[[int], object]
-) -> Batch:
-    program, world, record = _program(agent, plan)
+def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report = unreported) -> Batch:
+    device, (program, world, record) = cuda.Card(), _program(agent, plan)
     start, play = _kernels(program.layout)
     threads, rows = len(runs), _POINTS_A_LAUNCH * _CURVES
     words, arena = device.upload(program.words), device.empty((len(program.template), threads), np.int64)
@@ -193,3 +182,6 @@ def _sum_parts(row: int, samples: Array, parts: Array, sums: Array, first_row: i
         total, squares = total + parts[row, 0, part], squares + parts[row, 1, part]
     place = first_row + row
     sums[place, 0], sums[place, 1], sums[place, 2] = samples[row, 0], total, squares
+
+
+LOOP = Loop(_divide, _play_batch, one_by_one)

@@ -14,7 +14,7 @@ from bandit_gym.agents import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.envs.wrapping import Env
-from bandit_gym.evaluation import batch_loop, cluster, compiled_loop, gymnasium_loop
+from bandit_gym.evaluation import batch_loop, cluster, compiled_loop, gpu_loop, gymnasium_loop
 from bandit_gym.evaluation.arena import OptimalMean, bayes_optimal_regret, survey
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
 from bandit_gym.evaluation.bounds import bounds_of
@@ -56,7 +56,7 @@ def evaluate(
         seed: with r, all that the outcome of run r depends on.
         workers: how many cores to use; all by default. Under `joblib.parallel_config(backend=...)`,
             that backend does the work.
-        device: "cpu".
+        device: "cpu", or "cuda" for a GPU.
         trace: whether to keep every action and reward.
         delay: how many further steps are played before an agent learns a step's reward.
         batch_size: how many steps' rewards arrive together, `delay` steps after the last of them.
@@ -105,7 +105,7 @@ class Race:
         kept: Kept | None = None,
     ) -> None:
         runs, seed = checks.whole("runs", runs, 1, MAX_RUNS), checks.seed("seed", seed)
-        checks.choice("device", device, ["cpu"])
+        checks.choice("device", device, ["cpu", "cuda"])
         arena = survey(env, optimal_mean)
         feedback = checked_feedback(delay, batch_size, arena)
         if isinstance(agents, Mapping):  # As they stand now: other threads may be serving with them.
@@ -123,7 +123,7 @@ class Race:
         # Code that we could not check goes first, so that its faults show at once.
         for name in sorted(agents, key=self._compiled.__getitem__):
             entrant = agents[name]
-            loop = compiled_loop.LOOP if self._compiled[name] else _uncompiled_loop(entrant, plan)
+            loop = _loop_for(entrant, self._compiled[name], plan, device)
             self._blocks += [Block(name, entrant, plan, loop, each) for each in loop.divide(entrant, plan)]
         self._is_kept = [kept is not None and kept.has(block) for block in self._blocks]
         self.unplayed = [block for block, has in zip(self._blocks, self._is_kept, strict=True) if not has]
@@ -209,7 +209,12 @@ def _twice(races: Iterator[Race]) -> tuple[Iterator[Race], Iterator[Race]]:
     return reader(queues[0]), reader(queues[1])
 
 
-def _uncompiled_loop(entrant: Entrant, plan: Plan) -> Loop:
+def _loop_for(entrant: Entrant, compiled: bool, plan: Plan, device: str) -> Loop:
+    if device == "cuda":
+        gpu_loop.check(entrant, compiled, plan)
+        return gpu_loop.LOOP
+    if compiled:
+        return compiled_loop.LOOP
     if plan.arena.bare and plan.feedback == IMMEDIATE and isinstance(entrant, batch_loop.BatchAgent):
         return batch_loop.LOOP
     return gymnasium_loop.LOOP
