@@ -11,7 +11,7 @@ from scipy import stats
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import UCB1, BetaThompson, EpsilonGreedy, Exp3, GradientBandit, LinUCB, Random
 from bandit_gym.core import cuda as launcher
-from bandit_gym.evaluation import gpu_loop
+from bandit_gym.evaluation import gpu_loop, tally
 
 pytest.importorskip("numba_cuda")
 from numba import cuda
@@ -65,10 +65,12 @@ def test_each_environment(simulated, env_id):
     assert_same_as_on_the_processor(gym.make(env_id, horizon=150, **ENVIRONMENTS[env_id]), Random(3))
 
 
-def test_many_arms_and_a_thinned_curve(simulated):
+def test_many_arms_a_thinned_curve_and_short_launches(simulated, monkeypatch):
+    monkeypatch.setattr(tally, "MAX_POINTS", 200)
+    monkeypatch.setattr(gpu_loop, "_SCORES_A_LAUNCH", 10_000)
     agent = EpsilonGreedy(70)
     agent.update(69, 1.0)
-    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=70, horizon=25_000), agent, runs=2)
+    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=70, horizon=1500), agent, runs=2)
 
 
 def test_more_runs_than_a_batch_holds(simulated, monkeypatch):
