@@ -4,9 +4,13 @@ import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import pytest
 from helpers import ROOT, python
+
+from bandit_gym import InputError
+from bandit_gym.core.kernel import compiled
 
 SCRIPT = """
 from typing import NamedTuple
@@ -89,3 +93,11 @@ def test_a_read_only_install(run, tmp_path):
     assert [run(**user_cache), run(**user_cache)] == [(12, True), (12, False)]
     assert list(tmp_path.glob("home/**/*.nbc"))
     assert run(NUMBA_CACHE_DIR="", XDG_CACHE_HOME=str(blocked)) == (12, True)
+
+
+def test_a_state_without_fields_is_refused():
+    class Empty(NamedTuple):
+        pass
+
+    with pytest.raises(InputError, match="Empty is not a NamedTuple with a field"):
+        compiled(Empty)

@@ -11,7 +11,6 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env
 from helpers import assert_agrees, python
 from scipy import stats
-from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from bandit_gym import ENVIRONMENTS, InputError
 
@@ -44,6 +43,7 @@ def test_import_registers_the_ids_and_loads_nothing_heavy():
 @every_env
 def test_checkers_pass_without_a_warning(env_id):
     check_env(gym.make(env_id, render_mode="rgb_array").unwrapped)
+    check_for_sb3 = pytest.importorskip("stable_baselines3.common.env_checker").check_env
     check_for_sb3(gym.make(env_id, render_mode="rgb_array"), skip_render_check=False)
 
 

@@ -16,12 +16,6 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def has_gpu():
-    return (
-        python("-c", "import numba_cuda; from numba import cuda; assert cuda.is_available()").returncode == 0
-    )
-
-
 @pytest.mark.parametrize(("script", "winner"), [("explore_then_commit", "Thompson"), ("ucb_v", "UCB-V")])
 def test_outside_agents(script, winner):
     done = python("-W", "error", ROOT / "agents" / f"{script}.py")
@@ -33,8 +27,6 @@ def test_the_manual(page, tmp_path):
     code = "\n".join(examples(page))
     if "stable_baselines3" in code:
         pytest.importorskip("stable_baselines3")
-    if page.name == "gpu.md" and not has_gpu():
-        pytest.skip("needs a GPU, and the gpu extra")
     (tmp_path / "page.py").write_text(code, encoding="utf-8")
     done = python("page.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

@@ -18,7 +18,7 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import Array, Block, Turn, new_turn
+from bandit_gym.core.lanes import Array, Turn, Widened, new_turn
 from bandit_gym.core.random import EXACT, Rng
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def replay_rule(state: Any, n_arms: int) -> Callable[[Array], Array] | None:
 
 
 def _probabilities(state: Any, n_arms: int, counts: Array) -> Array:
-    block, turn = Block(state, _LANES), new_turn(_LANES)
+    block, turn = Widened(state, _LANES), new_turn(_LANES)
     _, learn = engine.bind(block.state, n_arms, new_streams(_LANES), turn)
     restart = np.array([call.address for call in block.restart], np.int64)
     chances, steps = np.empty((len(counts), n_arms)), np.einsum("ij->i", counts)

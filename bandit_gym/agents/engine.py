@@ -16,7 +16,7 @@ from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State, default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
-from bandit_gym.core.simd import each_lane, each_scattering_lane
+from bandit_gym.core.simd import STRIDE, each_lane, each_scattering_lane
 
 
 def steady(state_class: type[State]) -> type[State]:
@@ -103,6 +103,7 @@ def bind_choice(
 ) -> Call:
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
     lanes = len(turn.arm)
+    assert lanes == 1 or not lanes % STRIDE or hasattr(state, "weight"), "scores are stored in whole tiles"
     arguments = state, n_arms, streams, new_decision(state, n_arms, lanes, available)
     if hasattr(state, "weight"):
         return Call(drawing.draw_alone if lanes == 1 else drawing.draw, *arguments, turn, lanes=lanes)

@@ -10,7 +10,7 @@ from bandit_gym.agents.base import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, Block, PerRun, Strip, Turn, chosen_arm, lane_arrays
+from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Strip, Turn, Widened, chosen_arm, lane_arrays
 from bandit_gym.core.random import Rng
 
 MAX_BYTES = 2**30
@@ -111,7 +111,7 @@ class PerContext(Agent):
         self.reward_bounds, self.binary_rewards = agent.reward_bounds, agent.binary_rewards
         self.plans_ahead, self.needs_propensity = agent.plans_ahead, agent.needs_propensity
         self.learns_tables, self.fixed_arms = agent.learns_tables, agent.fixed_arms
-        block = Block(agent.state, self.n_contexts)
+        block = Widened(agent.state, self.n_contexts)
         for restart in block.restart:
             restart.run()
         keys = np.zeros(self.n_contexts if hasattr(agent.state, "prepare") else 0, np.uint64)

@@ -13,7 +13,7 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke, invoke_each
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import Array, Block, PerRun, Shared, Turn
+from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, Widened
 from bandit_gym.core.random import NEXT_EPISODE, Rng, stream
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.engine import Simulation
@@ -91,7 +91,7 @@ class QLearning(HorizonAgent):
         start = ActionValues(
             self.state.values, first_position(self._problem), countdown(horizon), self.epsilon
         )
-        block = Block(start, _LANES)
+        block = Widened(start, _LANES)
         choose, observe = engine.bind(block.state, self.n_arms, streams, turn)
         opening = [*block.restart, Call(seed_streams, streams, seeds), simulation.begin]
         stages = _Stages(np.array([call.address for call in opening]), choose, simulation.advance, observe)

@@ -13,6 +13,8 @@ from numba.core.typing import templates
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, register_jitable
 
+from bandit_gym.core.checks import InputError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = TypeVar("State", bound=tuple[Any, ...])
 
@@ -75,6 +77,8 @@ def kernel(function: Function) -> Function:
 
 def compiled(state_class: type[State]) -> type[State]:
     """Make every public method of a `NamedTuple` class a kernel."""
+    if not getattr(state_class, "_fields", None):  # Numba would leave an empty `self` out of a call.
+        raise InputError(f"{state_class.__name__} is not a NamedTuple with a field; give it one or more")
     for name, method in methods(state_class).items():
         _method(method, name)
     return state_class

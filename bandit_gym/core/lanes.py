@@ -56,7 +56,7 @@ def zeros(*shape: int, dtype: type = np.float64) -> Array:
     return memory[start : start + size].reshape(shape)
 
 
-class Block(Generic[State]):
+class Widened(Generic[State]):
     """Copies of a one-lane state, side by side. `restart` sets them all to the original."""
 
     def __init__(self, original: State, lanes: int) -> None:

@@ -12,8 +12,7 @@ from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
 from bandit_gym.core.call import Call, invoke_each
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import Array, lane_arrays
-from bandit_gym.core.lanes import Block as Widened
+from bandit_gym.core.lanes import Array, Widened, lane_arrays
 from bandit_gym.core.simd import STRIDE
 from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation

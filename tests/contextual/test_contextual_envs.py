@@ -6,10 +6,8 @@ import pandas as pd
 import pytest
 from helpers import assert_agrees
 from scipy import special, stats
-from stable_baselines3 import PPO
 
 from bandit_gym import InputError
-from bandit_gym.sb3 import BanditVecEnv
 
 COUNT = 20_000
 TABLE = pd.DataFrame({"size": [1, 2, 3], "kind": ["e", "p", "p"]})
@@ -118,8 +116,11 @@ def test_bad_arguments_are_named(kind, arguments, message):
 
 def test_ppo_learns_a_fixed_problem():
     problem = {"n_arms": 3, "dim": 4, "problem_seed": 0}
-    envs = BanditVecEnv("CB-Linear-v0", 128, **problem)
-    model = PPO("MlpPolicy", envs, 3e-3, n_steps=4, batch_size=512, n_epochs=4, gamma=0, seed=0).learn(8000)
+    sb3 = pytest.importorskip("stable_baselines3")
+    envs = pytest.importorskip("bandit_gym.sb3").BanditVecEnv("CB-Linear-v0", 128, **problem)
+    model = sb3.PPO("MlpPolicy", envs, 3e-3, n_steps=4, batch_size=512, n_epochs=4, gamma=0, seed=0).learn(
+        8000
+    )
     contexts, means, _ = sample("CB-Linear-v0", **problem)
     gaps = means.max(axis=1, keepdims=True) - means
     assert gaps[range(COUNT), model.predict(contexts, deterministic=True)[0]].mean() < 0.1 * gaps.mean()
