@@ -7,7 +7,7 @@ import numpy as np
 from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
-from bandit_gym.core.random import AGENT, EXACT, Rng, step_key, stream, unit
+from bandit_gym.core.random import AGENT, EXACT, NOTHING, Rng, step_key, stream, unit
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors
 from bandit_gym.core.vectors import padded
 
@@ -25,7 +25,7 @@ class Streams(NamedTuple):
 class Points(NamedTuple):
     """Random points drawn ahead, for some arms of a tile of lanes."""
 
-    draw: int  # Which of each generator's points they are, or 0 if the scores draw none.
+    draw: int  # Which of each generator's points they are, or `NOTHING`.
     high_bits: Array
     low_bits: Array
     radius: Array
@@ -45,6 +45,7 @@ class Decision(NamedTuple):
     counts: Array  # The same memory, as integers.
     waiting: Array  # The cells whose samples were rejected.
     latest: Array  # New scores, of those cells or of the arms just observed.
+    vectorises: int  # Whether the score is known to.
     points: Points
     available: Array  # Empty, unless some arms of a single lane are masked.
 
@@ -56,7 +57,7 @@ def new_streams(lanes: int) -> Streams:
 def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
     scores = zeros(padded(n_arms * lanes, CELLS_A_WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
-    draw = getattr(state, "draws", 0)
+    draw = getattr(state, "draws", NOTHING)
     room = zeros(5, ARMS_AHEAD * STRIDE // 2 if draw and lanes > 1 else 0)
     return Decision(
         key=zeros(lanes, dtype=np.uint64),
@@ -68,6 +69,7 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
         counts=scores.view(np.int64),
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
+        vectorises=Constant(hasattr(state, "draws")),
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )

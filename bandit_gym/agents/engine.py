@@ -29,9 +29,9 @@ def steady(state_class: type[State]) -> type[State]:
 
 
 def draws(distribution: int) -> Callable[[type[State]], type[State]]:
-    """Say which of `NORMAL`, `STUDENT_T` and `BETA` each score draws. That is faster, and changes no value.
+    """Say which of `NOTHING`, `NORMAL`, `STUDENT_T` and `BETA` each score draws.
 
-    The score must have no loop of its own.
+    That is faster, and changes no value. The score must have no loop of its own.
     """
 
     def mark(state_class: type[State]) -> type[State]:

@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import steady
+from bandit_gym.agents.engine import draws, steady
 from bandit_gym.core import checks
 from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp
-from bandit_gym.core.random import Rng
+from bandit_gym.core.random import NOTHING, Rng
 
 
 @compiled
@@ -40,6 +40,7 @@ class Random(Agent):
 
 
 @steady
+@draws(NOTHING)
 @compiled
 class Estimates(NamedTuple):
     """Sample averages, or with a step size above 0, recency-weighted averages.
@@ -108,6 +109,7 @@ class Greedy(Agent):
 
 
 @steady
+@draws(NOTHING)
 @compiled
 class ExploringEstimates(NamedTuple):
     """Explores with probability min(1, ε·e^(−fade·t) + scale/(t + 1)) after t updates."""

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from bandit_gym.agents.averages import hoeffding_factor
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import steady
+from bandit_gym.agents.engine import draws, steady
 from bandit_gym.agents.posteriors import NormalGammaPosterior, normal_gamma_posterior
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm, PerRun
 from bandit_gym.core.maths import fused, log
-from bandit_gym.core.random import Rng
+from bandit_gym.core.random import NOTHING, Rng
 
 
+@draws(NOTHING)
 @compiled
 class HoeffdingBounds(NamedTuple):
     """Q + c·√(ln t / N), as width·(total·width + radius), where width = 1/√N and radius = c·√(ln t)."""
@@ -72,6 +73,7 @@ class UCB1(Agent):
 
 
 @steady
+@draws(NOTHING)
 @compiled
 class CredibleBounds(NamedTuple):
     """θ + c·√(b/n)·Γ(a − ½)/Γ(a), which changes only for the arm that was pulled."""

@@ -26,7 +26,7 @@ def score_tile(state: Any, n_arms: int, decision: Decision, first: int) -> bool:
             _draw_ahead(decision, arm, min(ARMS_AHEAD, n_arms - arm), first & _INDEX_MASK)
         row = first * n_arms + arm * STRIDE
         arguments = state, decision, arm, first & _INDEX_MASK, row & _INDEX_MASK
-        if decision.points.draw:
+        if decision.vectorises:
             each_in_two_vectors(STRIDE, _try_in_tile, arguments)
         else:
             each_lane(STRIDE, _try_in_tile, arguments)

@@ -21,7 +21,7 @@ AGENT, PROBLEM, NOISE, NEXT_EPISODE, CONTEXT = range(5)
 ONE_TRY, TWO_TRIES, EXACT = range(3)
 
 # Which of a generator's hashes each distribution starts from.
-NORMAL, STUDENT_T, BETA = 3, 5, 7
+NOTHING, NORMAL, STUDENT_T, BETA = 0, 3, 5, 7
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FORK = np.uint64(0xD1342543DE82EF95)

@@ -76,8 +76,13 @@ def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches
         pool.shutdown(cancel_futures=True)
 
 
+def _scores_a_step(agent: Agent) -> int:
+    """Roughly what a decision costs, in scores of UCB1."""
+    return agent.n_arms * (agent.effort + agent.context_size**2 // 16 + agent.context_size) + 16
+
+
 def _divide(agent: Agent, plan: Plan) -> list[range]:
-    scores_a_run = plan.arena.horizon * (agent.n_arms * (agent.effort + agent.context_size) + 16)
+    scores_a_run = plan.arena.horizon * _scores_a_step(agent)
     return plan.batches(_WORTHWHILE_SCORES // scores_a_run, _lane_count(agent, plan))
 
 

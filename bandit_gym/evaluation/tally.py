@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.call import Call
+from bandit_gym.core.call import Call, Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
 from bandit_gym.core.maths import add_in_any_order
+from bandit_gym.core.simd import each_lane
 from bandit_gym.evaluation.stopping import Searches
 
 MAX_POINTS = 10_000
@@ -132,7 +133,7 @@ class Tally:
             actions=np.zeros(traced, np.int32),
             rewards=np.zeros(traced),
         )
-        self.record = Call(_record, self.sums, turn, gap, only_best)
+        self.record = Call(_record, self.sums, turn, gap, Constant(-1) if only_best < 0 else only_best)
         self.finish = Call(_finish, self.sums, pulls, means)
 
     def batch(self, by_rank: bool, rewards_changed: bool = False, searches: Searches | None = None) -> Batch:
@@ -175,9 +176,8 @@ def _lanes_in_use(sums: Sums) -> int:
 def _record(sums: Sums, turn: Turn, gap: Array, only_best: int) -> None:
     lanes, first_run, step, point = _lanes_in_use(sums), sums.first_run[0], sums.step[0], sums.point[0]
     optimal = 0
+    each_lane(len(gap), _accumulate, (sums, turn, gap))
     for lane in range(lanes):
-        sums.regret_so_far[lane] += gap[lane]
-        sums.reward_so_far[lane] += turn.reward[lane]
         optimal += is_optimal(turn.arm[lane], gap[lane], only_best)
     sums.optimal_steps[0] += optimal
     if len(sums.actions):
@@ -190,6 +190,12 @@ def _record(sums: Sums, turn: Turn, gap: Array, only_best: int) -> None:
         _add(sums.reward, point, turn.reward, lanes, first_run)
         sums.optimal_runs[point] += optimal
         sums.point[0] = point + 1
+
+
+@kernel
+def _accumulate(lane: int, sums: Sums, turn: Turn, gap: Array) -> None:
+    sums.regret_so_far[lane] += gap[lane]
+    sums.reward_so_far[lane] += turn.reward[lane]
 
 
 @kernel
