@@ -12,6 +12,7 @@ from helpers import play
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import BUILT_IN
+from bandit_gym.evaluation import compiled_loop
 
 HORIZON = 30
 REQUIRED = {"horizon": HORIZON, "budget": HORIZON, "discount": 0.9, "window": 8}
@@ -61,12 +62,10 @@ def test_the_compiled_loop_chooses_as_act_and_update_do(make, runs):
             assert result.final_regret[run] == np.cumsum(regrets)[-1]
 
 
-def test_results_are_identical_for_any_number_of_workers(make):
+def test_results_are_identical_for_any_number_of_workers(make, monkeypatch):
+    monkeypatch.setattr(compiled_loop, "_WORTHWHILE_SCORES", 2**16)  # Many blocks, from few runs.
     env, agent = gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=HORIZON), make(3)
-    one, three = (
-        evaluate(env, {"agent": agent}, runs=130_000 // agent.effort + 500, workers=n)["agent"]
-        for n in (1, 3)
-    )
+    one, three = (evaluate(env, {"agent": agent}, runs=3000, workers=n)["agent"] for n in (1, 3))
     np.testing.assert_equal(vars(one), vars(three))
 
 

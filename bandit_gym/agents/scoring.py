@@ -78,6 +78,8 @@ def score_alone(state: Any, n_arms: int, decision: Decision) -> None:
     """Make one attempt at each score of a single lane."""
     if decision.points.draw:
         each_in_vector(n_arms, _try_alone, (state, decision))
+    elif decision.vectorises:
+        each_in_two_vectors(n_arms, _try_alone, (state, decision))
     else:
         each_lane(n_arms, _try_alone, (state, decision))
 

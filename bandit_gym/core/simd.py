@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from bandit_gym.core.kernel import call_kernel, intrinsic, kernel
 
-STRIDE = 16  # The lanes that one pass of `each_lane` covers, on any processor.
+STRIDE = 16  # The lanes that one pass of `each_in_two_vectors` covers, on any processor.
 
 
 class _DistinctNode(ir.MDValue):  # type: ignore[misc]
@@ -62,9 +62,7 @@ def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
 
 
 each_lane = _lane_loop(0, 0)
-each_scattering_lane = _lane_loop(
-    0, 2
-)  # For lanes that write to arms of their own: gathers wait for scatters.
+each_scattering_lane = _lane_loop(0, 2)  # Else a gather would wait for the last scatter.
 
 # Left to itself, LLVM fills only half of a register with single-precision numbers. But it prints a
 # remark where it is given a width and cannot vectorise, so these are for code that is known to.

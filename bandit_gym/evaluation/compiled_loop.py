@@ -29,7 +29,7 @@ _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**15
 _OUTER_CACHE_BYTES = 2**20
 _STEADY_LANE_BYTES = 2**9  # What a step touches, where it rescores only one arm.
-_WORTHWHILE_SCORES = 2**25
+_WORTHWHILE_SCORES = 2**26
 _POLL_SECONDS = 0.1
 
 
@@ -78,7 +78,8 @@ def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches
 
 def _scores_a_step(agent: Agent) -> int:
     """Roughly what a decision costs, in scores of UCB1."""
-    return agent.n_arms * (agent.effort + agent.context_size**2 // 16 + agent.context_size) + 16
+    scored = 1 if getattr(agent.state, "steady", False) else agent.n_arms
+    return scored * (agent.effort + agent.context_size**2 // 16 + agent.context_size) + 16
 
 
 def _divide(agent: Agent, plan: Plan) -> list[range]:
