@@ -63,7 +63,7 @@ def beside_live_use() -> None:
     )
     for name in dict.fromkeys(key.partition("/")[0] for key in ours):
         keys = [f"{name}/{arms}" for arms in SIZES]
-        row(f"`{name}`", *(f"{ours[key] * 1e6:.2g}, {rivals[key][0] / ours[key]:.1f}×" for key in keys))
+        row(f"`{name}`", *(f"{ours[key] * 1e6:.1f}, {rivals[key][0] / ours[key]:.1f}×" for key in keys))
     heading("The same with 10 arms and 20 features: µs", "Agent", "Ours", "Library", "Its time", "Ratio")
     for name, peer in LINEAR_PEERS.items():
         own, theirs = linear_seconds(name)

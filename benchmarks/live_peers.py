@@ -87,6 +87,7 @@ def seconds_a_decision(player: Player, arms: int, budget: float = 0.15) -> float
     options = {"propensity": 1 / arms} if getattr(update.__self__, "needs_propensity", False) else {}  # type: ignore[attr-defined]
     for arm in range(arms):
         update(arm, int(luck[arm % 1024] < probs[arm]), **options)
+    update(choose(), 0.0)  # It may compile.
     timings, steps = [], 1
     while sum(seconds for seconds, _ in timings) < budget or len(timings) < 3:
         start = time.perf_counter()

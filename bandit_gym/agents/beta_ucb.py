@@ -8,18 +8,20 @@ from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.beta_tail import NEAR, Anchor, quick_anchor, sure_anchor
+from bandit_gym.agents.engine import draws
 from bandit_gym.agents.kl_indices import renew_lane
 from bandit_gym.agents.posteriors import BetaPosterior, beta_posterior
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp, log_of_normal
-from bandit_gym.core.random import Rng
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.random import NOTHING, Rng
+from bandit_gym.core.simd import each_in_two_vectors
 
 _STAGE = 0.125
 
 
+@draws(NOTHING)
 @compiled
 class Quantiles(NamedTuple):
     """Solving for a quantile is slow, so each arm keeps a short series in the level, ln t.
@@ -53,7 +55,7 @@ class Quantiles(NamedTuple):
             for lane in lanes:
                 stale += self.is_stale(arm, lane)
             if stale > len(lanes) // 8:
-                each_lane(len(lanes), renew_lane, (self, arm, lanes.start))
+                each_in_two_vectors(len(lanes), renew_lane, (self, arm, lanes.start))
             for lane in lanes if stale else range(0):
                 if self.is_stale(arm, lane):
                     self.renew_surely(arm, lane)

@@ -6,19 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.agents.families import reward_family
 from bandit_gym.agents.kl_indices import DivergenceBounds, divergence_bounds
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import ARM_MASK, PerArm, PerRun
 from bandit_gym.core.maths import bits_of_float, log_of_normal
-from bandit_gym.core.random import Rng
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.random import NOTHING, Rng
+from bandit_gym.core.simd import each_in_two_vectors
 
 SPLITS = 32
 STRIDE = 4  # Pulls from one new split to the next, and from one test of a split to the next.
 
 
+@draws(NOTHING)
 @compiled
 class WatchedBounds(NamedTuple):
     """A split is a moment in an arm's history, kept as the pulls and the total reward up to it."""
@@ -54,7 +56,7 @@ class WatchedBounds(NamedTuple):
     def settle(self, lanes: range) -> None:
         self.bounds.settle(lanes)
         for first_split in range(0, SPLITS, STRIDE):
-            each_lane(len(lanes), _test_a_split, (self, first_split, lanes.start))
+            each_in_two_vectors(len(lanes), _test_a_split, (self, first_split, lanes.start))
         for lane in lanes:
             if self.evidence[lane] > self.least_threshold and self.evidence[lane] > self.threshold(lane):
                 self.restart(lane)

@@ -7,11 +7,12 @@ import numpy as np
 
 from bandit_gym.agents.averages import hoeffding_factor
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import log_of_normal
-from bandit_gym.core.random import Rng
+from bandit_gym.core.random import NOTHING, Rng
 
 MAX_WINDOW = 10**7
 _FAINTEST = 1e-200
@@ -100,6 +101,7 @@ def _window_sums(agent: Agent, window: int) -> WindowSums:
     )
 
 
+@draws(NOTHING)
 @compiled
 class RecentBounds(NamedTuple):
     """UCB1's index, on what is remembered."""

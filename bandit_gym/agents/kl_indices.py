@@ -7,17 +7,19 @@ import numpy as np
 
 from bandit_gym.agents.averages import Averages, new_averages
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.agents.families import Bernoulli, Gaussian, reward_family
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerArm, PerRun
 from bandit_gym.core.maths import bits_of_float, float_from_bits, log_of_normal
-from bandit_gym.core.random import Rng
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.random import NOTHING, Rng
+from bandit_gym.core.simd import each_in_two_vectors
 
 _STAGE_BITS = 47  # Dropping them leaves 32 stages to a doubling.
 
 
+@draws(NOTHING)
 @compiled
 class DivergenceBounds(NamedTuple):
     """The allowance ln t + c ln ln t moves slowly, so each arm keeps its bound as a short series.
@@ -54,7 +56,7 @@ class DivergenceBounds(NamedTuple):
             moved |= self.stage[lane] != self.last_stage[lane]
             self.last_stage[lane] = self.stage[lane]
         for arm in range(len(self.series) if moved else 0):
-            each_lane(len(lanes), renew_lane, (self, arm, lanes.start))
+            each_in_two_vectors(len(lanes), renew_lane, (self, arm, lanes.start))
 
     def renew(self, arm: int, lane: int) -> None:
         budget = self.stage[lane] / max(self.seen.pulls[arm, lane], 1.0)
@@ -112,6 +114,7 @@ class KLUCB(Agent):
         self.state = divergence_bounds(self, reward_family(self, rewards, noise_std), c)
 
 
+@draws(NOTHING)
 @compiled
 class EmpiricalDivergences(NamedTuple):
     seen: Averages

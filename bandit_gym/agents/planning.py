@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.binary import HorizonAgent, Position, countdown, first_position
+from bandit_gym.agents.engine import draws
 from bandit_gym.agents.posteriors import BetaPosterior, beta_posterior
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
-from bandit_gym.core.random import Rng
+from bandit_gym.core.random import NOTHING, Rng
 from bandit_gym.planning.information import knowledge_gradient, two_best
 from bandit_gym.planning.optimal import optimal_arms
 from bandit_gym.planning.states import checked_problem
@@ -83,6 +84,7 @@ def _solve(horizon: int, prior: bytes, discount: float) -> Array:
     return marks
 
 
+@draws(NOTHING)
 @compiled
 class OnePullAhead(NamedTuple):
     posterior: BetaPosterior

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from bandit_gym.agents.averages import Averages, new_averages
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm
 from bandit_gym.core.maths import log_of_normal
-from bandit_gym.core.random import Rng
+from bandit_gym.core.random import NOTHING, Rng
 
 
+@draws(NOTHING)
 @compiled
 class VarianceBounds(NamedTuple):
     seen: Averages
@@ -53,6 +55,7 @@ class UCBTuned(Agent):
         self.state = VarianceBounds(new_averages(self), self.per_arm(), self.per_arm(), reward_range)
 
 
+@draws(NOTHING)
 @compiled
 class MinimaxBounds(NamedTuple):
     seen: Averages

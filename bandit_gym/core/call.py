@@ -19,8 +19,10 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import mviewbuf, types
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from bandit_gym.core.fingerprint import fingerprint
 from bandit_gym.core.kernel import intrinsic, kernel
@@ -70,7 +72,7 @@ class Call:
                 _compiled[key] = _compile(*key)
         entry, words[0] = _compiled[key]
         packed = np.array(words, np.int64)
-        run = partial(entry, packed.ctypes.data)
+        run = partial(entry, address_of(packed))
         vars(run)["memory"] = packed, self.args  # What the address leads to must outlive `run`.
         return run.args[0], run
 
@@ -78,8 +80,13 @@ class Call:
         raise TypeError("a Call holds memory addresses and cannot be copied: bind the kernel again")
 
 
+def address_of(array: Any) -> int:
+    """`array.ctypes.data`, in a sixth of the time."""
+    return int(mviewbuf.memoryview_get_buffer(array, False, True))
+
+
 def _pack_array(lanes: int, array: Any, words: list[int]) -> Any:
-    words += array.ctypes.data, *array.shape
+    words += address_of(array), *array.shape
     length = lanes if array.shape[-1:] == (lanes,) else 0
     return array.dtype, array.ndim, 1 if length == 1 else STRIDE if length and not length % STRIDE else 0
 
@@ -200,7 +207,7 @@ def _compile(
     jit = numba.njit(nogil=release_gil, _nrt=False, no_cfunc_wrapper=True)
     dispatcher = jit(entry)
     with suppress(RuntimeError):  # No folder is writable, so every process compiles afresh.
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(entry)
     with event.install_listener("numba:compile", _CompileNotice()):
         try:
             dispatcher.compile(_SIGNATURE)
@@ -214,6 +221,13 @@ def _compile(
 
 
 _dispatchers: list[object] = []  # They own the machine code.
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it can compile, which takes a fifth of a second."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, cast, get_typ
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_gym.core.call import Call
+from bandit_gym.core.call import Call, address_of
 from bandit_gym.core.kernel import State, kernel
 
 Array: TypeAlias = NDArray[Any]
@@ -52,7 +52,7 @@ def zeros(*shape: int, dtype: type = np.float64) -> Array:
     for length in shape:
         size *= length
     memory: Array = np.zeros(size + 7, dtype)
-    start = -memory.ctypes.data % 64 // 8
+    start = -address_of(memory) % 64 // 8
     return memory[start : start + size].reshape(shape)
 
 
@@ -71,7 +71,7 @@ class Widened(Generic[State]):
             return wide
 
         self.state = map_lanes(widen, original)
-        self.restart = [Call(_broadcast, *pair) for pair in self._restarts]
+        self.restart = [Call(_broadcast, *pair, lanes=1) for pair in self._restarts]
 
 
 def map_lanes(change: Callable[[Array], Array], state: State) -> State:

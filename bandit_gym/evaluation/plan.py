@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bandit_gym.core.lanes import Array
+from bandit_gym.core.vectors import padded
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.feedback import Feedback
 
@@ -26,7 +27,9 @@ class Plan:
         """
         size = max(worthwhile_runs, self.runs // _MOST_BATCHES)
         size = min(size, _MOST_CELLS // self.arena.n_actions)
-        size = max(1, -(-size // lanes)) * lanes
+        count = -(-self.runs // max(size, lanes))
+        count = 1 << (count - 1).bit_length()  # Equal blocks, in a number that cores are likely to divide.
+        size = padded(-(-self.runs // count), lanes)
         return [range(first, min(first + size, self.runs)) for first in range(0, self.runs, size)]
 
     def batch_bytes(self, runs: range) -> int:

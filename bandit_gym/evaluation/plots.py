@@ -64,7 +64,7 @@ def save(plot: Callable[["Axes"], "Axes"], path: Path) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    figure = Figure((_SAVED_WIDTH, 5.0), dpi=150)
+    figure = Figure((_SAVED_WIDTH, 5.0), dpi=120)
     canvas = FigureCanvasAgg(figure)
     _fit(figure, plot(figure.subplots()))
     canvas.print_png(path, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from numba import types
-
-from bandit_gym.core.kernel import intrinsic, kernel
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.maths import fused
 
 VECTOR = 8
 
@@ -25,14 +24,4 @@ def pull_value(mean: float, won: float, lost: float, discount: float) -> float:
 def expectation(chance: float, won: float, lost: float, discount: float, now: float) -> float:
     """now + discount·(chance·won + (1 − chance)·lost)."""
     weight = discount * chance
-    return float(_multiply_add(discount - weight, lost, _multiply_add(weight, won, now)))
-
-
-@intrinsic
-def _multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
-    """Fused, which Numba itself does only under `fastmath`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fma(*args)
-
-    return types.float64(types.float64, types.float64, types.float64), emit
+    return float(fused(discount - weight, lost, fused(weight, won, now)))

@@ -5,13 +5,14 @@ only the blocks (n₁ + 1, n₂) and (n₁, n₂ + 1), and overwrites the latter
 wait on memory. So a strip of a few n₂ runs through every n₁, and reuses each block while it is hot.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, zeros
+from bandit_gym.core.simd import each_in_vector
 from bandit_gym.planning.bellman import VECTOR, pull_value, whole_vectors
 
 _STRIP = 6
@@ -61,12 +62,18 @@ def _back_up_block(blocks: _Blocks, first_pulls: int, second_pulls: int) -> None
         row = values[blocks.starts[first_pulls] + second_successes * width :]
         second_won = row[width:]
         first_lost = values[blocks.starts[first_pulls + 1] + second_successes * next_width :]
-        for successes in range(width):
-            first_mean = (first_alpha + successes) * first_share
-            row[successes] = max(
-                pull_value(first_mean, first_lost[successes + 1], first_lost[successes], discount),
-                pull_value(second_mean, second_won[successes], row[successes], discount),
-            )
+        terms = first_alpha, first_share, second_mean, discount
+        each_in_vector(width, _back_up_state, (row, second_won, first_lost, terms))
+
+
+@kernel
+def _back_up_state(successes: int, row: Array, second_won: Array, first_lost: Array, terms: Any) -> None:
+    first_alpha, first_share, second_mean, discount = terms
+    first_mean = (first_alpha + np.int32(successes)) * first_share  # Without AVX-512, 64 bits convert slowly.
+    row[successes] = max(
+        pull_value(first_mean, first_lost[successes + 1], first_lost[successes], discount),
+        pull_value(second_mean, second_won[successes], row[successes], discount),
+    )
 
 
 @kernel
