@@ -90,7 +90,7 @@ def test_both_loops_give_the_local_results_in_waves(client, env, monkeypatch):
         expected, before = evaluate(env, agents, workers=1, **options), tasks_done(client)
         with parallel_config(backend="dask"):
             assert_same(evaluate(env, agents, **options), expected)
-        assert tasks_done(client) - before == len(Race(env, agents, **options).unplayed) == 5
+        assert tasks_done(client) - before == len(Race(env, agents, **options).unplayed) == 6
         monkeypatch.setattr(cluster, "_WAVE_BLOCKS", 2)
 
 
