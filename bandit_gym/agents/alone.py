@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.agents.decision import CELLS_A_WORD, Decision, Streams, begin, explores, pick
+from bandit_gym.agents.decision import Decision, Streams, begin, explores, pick
 from bandit_gym.agents.scoring import refuse_nan, score, score_alone, settle_rejected
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, Turn, chosen_arm, zeros
 from bandit_gym.core.random import ONE_TRY
 from bandit_gym.core.vectors import (
     WIDTH,
+    WORD,
     as_bits,
     count_bits,
     largest,
@@ -49,11 +50,11 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, groups
         score_alone(state, n_arms, decision)
         best, unsettled = _survey(n_arms, scores, groups)
         if unsettled or masked:
-            settle_rejected(state, n_arms, decision)
+            settle_rejected(state, decision)
             for arm in range(masked):
                 scores[arm] = (0.0 if exploring else scores[arm]) if decision.available[arm] else math.nan
             best, _ = _survey(n_arms, scores, groups)
-        if n_arms <= CELLS_A_WORD:
+        if n_arms <= WORD:
             leaders = _leaders(n_arms, scores, 0, best)
             turn.arm[0] = _nth_bit(leaders, pick(lottery, count_bits(leaders)))
         else:
@@ -72,7 +73,7 @@ def choose_steadily(
     if streams.acts[0] == 0:
         score_alone(state, n_arms, decision)
         if _survey(n_arms, decision.scores, groups)[1]:
-            settle_rejected(state, n_arms, decision)
+            settle_rejected(state, decision)
         for group in range(_group_count(n_arms)):
             groups.leaders[group] = _leaders(n_arms, decision.scores, group, groups.best[group])
     lottery = decision.lottery[0]
@@ -90,8 +91,8 @@ def follow(state: Any, n_arms: int, decision: Decision, groups: Groups, turn: Tu
     value = decision.scores[arm] = score(state, decision, arm, 0, ONE_TRY)
     if math.isnan(value):
         refuse_nan()
-    group = arm // CELLS_A_WORD
-    best = groups.best[group] = _highest(decision.scores, group * CELLS_A_WORD, CELLS_A_WORD)[0]
+    group = arm // WORD
+    best = groups.best[group] = _highest(decision.scores, group * WORD, WORD)[0]
     groups.leaders[group] = _leaders(n_arms, decision.scores, group, best)
 
 
@@ -99,42 +100,42 @@ def follow(state: Any, n_arms: int, decision: Decision, groups: Groups, turn: Tu
 def write_scores(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
     begin(state, streams, decision, turn, True)
     score_alone(state, n_arms, decision)
-    settle_rejected(state, n_arms, decision)
+    settle_rejected(state, decision)
 
 
 @kernel
 def _group_count(n_arms: int) -> int:
-    return (n_arms + CELLS_A_WORD - 1) // CELLS_A_WORD
+    return (n_arms + WORD - 1) // WORD
 
 
 @kernel
 def _survey(n_arms: int, scores: Array, groups: Groups) -> tuple[float, bool]:
     """Note each group's best score. Return the best of all, and whether any score may be NaN."""
-    if n_arms <= CELLS_A_WORD:
+    if n_arms <= WORD:
         return _highest(scores, 0, n_arms)
     best, unsettled = -math.inf, False
     for group in range(_group_count(n_arms)):
-        groups.best[group], doubtful = _highest(scores, group * CELLS_A_WORD, CELLS_A_WORD)
+        groups.best[group], doubtful = _highest(scores, group * WORD, WORD)
         best, unsettled = max(best, groups.best[group]), unsettled | doubtful
     return best, unsettled
 
 
 @kernel
 def _highest(values: Array, first: int, count: int) -> tuple[float, bool]:
-    highest, doubts = repeated(-math.inf), repeated(0)
+    highest, doubts = repeated(-math.inf), repeated(False)
     for start in range(0, count, WIDTH):
         part = load(values, first + start)
-        highest, doubts = maximum(highest, part), doubts + (part != part)
+        highest, doubts = maximum(highest, part), doubts | (part != part)
     return float(largest(highest)), as_bits(doubts) != 0
 
 
 @kernel
 def _leaders(n_arms: int, scores: Array, group: int, best: float) -> int:
-    first, leaders = group * CELLS_A_WORD, 0
-    count = min(CELLS_A_WORD, n_arms - first)
+    first, leaders = group * WORD, 0
+    count = min(WORD, n_arms - first)
     for start in range(0, count, WIDTH):
         leaders |= as_bits(load(scores, first + start) == repeated(best)) << start
-    return leaders if count == CELLS_A_WORD else leaders & ((1 << count) - 1)
+    return leaders if count == WORD else leaders & ((1 << count) - 1)
 
 
 @kernel
@@ -151,7 +152,7 @@ def _leader(groups: Groups, best: float, lottery: int) -> int:
         while level:
             group = (start + lowest_bit(level)) & ARM_MASK
             if to_pass < count_bits(groups.leaders[group]):
-                return int(group * CELLS_A_WORD + _nth_bit(groups.leaders[group], to_pass))
+                return int(group * WORD + _nth_bit(groups.leaders[group], to_pass))
             to_pass -= count_bits(groups.leaders[group])
             level &= level - 1
     return 0

@@ -21,7 +21,10 @@ class Averages(NamedTuple):
     def observe(self, arm: int, lane: int, reward: float) -> None:
         pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
         self.pulls[arm, lane], self.total[arm, lane], self.mean[arm, lane] = pulls, total, total / pulls
-        self.steps[lane] += 1.0
+        self.wait(lane, 1)
+
+    def wait(self, lane: int, updates: int) -> None:
+        self.steps[lane] += updates
         self.log_steps[lane] = log_of_normal(self.steps[lane])
 
     def once_tried(self, arm: int, lane: int, index: float) -> float:

@@ -365,9 +365,10 @@ class Agent:
     def __getstate__(self) -> dict[str, Any]:
         with self.lock:
             tables = [] if self.learns_tables else shared_arrays(self._state)
+            fixed = (*tables, self._labels, self.arms, self._positions)
             values = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
             # A snapshot, since other threads may go on learning while it is pickled.
-            return copy.deepcopy(values, {id(table): table for table in tables})
+            return copy.deepcopy(values, {id(value): value for value in fixed})
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         written = lane_arrays((values["_state"], values["_turn"], values["_streams"]))

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents import engine
-from bandit_gym.agents.decision import new_streams
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError, shown
@@ -63,7 +62,7 @@ def replay_rule(state: Any, n_arms: int) -> Callable[[Array], Array] | None:
 
 def _probabilities(state: Any, n_arms: int, counts: Array) -> Array:
     block, turn = Widened(state, _LANES), new_turn(_LANES)
-    _, learn = engine.bind(block.state, n_arms, new_streams(_LANES), turn)
+    learn = engine.bind_learning(block.state, turn)
     restart = np.array([call.address for call in block.restart], np.int64)
     chances, steps = np.empty((len(counts), n_arms)), np.einsum("ij->i", counts)
     for count in np.unique(steps):  # Lanes move in step.

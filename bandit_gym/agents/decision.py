@@ -9,10 +9,9 @@ from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
 from bandit_gym.core.random import AGENT, EXACT, NOTHING, Rng, step_key, stream, unit
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors
-from bandit_gym.core.vectors import padded
+from bandit_gym.core.vectors import WORD, padded
 
-CELLS_A_WORD = 64
-ARMS_AHEAD = 16
+POINTS_AHEAD = 256
 
 
 class Streams(NamedTuple):
@@ -23,12 +22,12 @@ class Streams(NamedTuple):
 
 
 class Points(NamedTuple):
-    """Random points drawn ahead, for some arms of a tile of lanes."""
+    """Random points drawn ahead, for some cells."""
 
     draw: int  # Which of each generator's points they are, or `NOTHING`.
     high_bits: Array
     low_bits: Array
-    radius: Array
+    depth: Array
     sine: Array
     cosine: Array
 
@@ -41,8 +40,8 @@ class Decision(NamedTuple):
     leader: PerRun
     best: PerRun
     runner_up: PerRun  # At least the best score of any arm but the leader.
-    scores: Array  # [tile of `STRIDE` lanes, arm, lane], flat, and padded with −∞ to whole words of cells.
-    counts: Array  # The same memory, as integers.
+    scores: Array  # A cell for each [arm, lane], flat, and padded with −∞ to whole words.
+    counts: Array  # For each cell of a tile, the leaders up to its arm.
     waiting: Array  # The cells whose samples were rejected.
     latest: Array  # New scores, of those cells or of the arms just observed.
     vectorises: int  # Whether the score is known to.
@@ -55,10 +54,13 @@ def new_streams(lanes: int) -> Streams:
 
 
 def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
-    scores = zeros(padded(n_arms * lanes, CELLS_A_WORD) + 1)  # Never as long as a lane axis.
+    if lanes > 1 and hasattr(state, "score"):
+        assert not lanes % STRIDE, "scores are stored in whole tiles"
+        assert n_arms < 2**15, "a tile counts its leaders in 16 bits"
+    scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
     draw = getattr(state, "draws", NOTHING)
-    room = zeros(5, ARMS_AHEAD * STRIDE // 2 if draw and lanes > 1 else 0)
+    room, tile = zeros(5, POINTS_AHEAD // 2 if draw else 0), STRIDE if lanes > 1 else 0
     return Decision(
         key=zeros(lanes, dtype=np.uint64),
         lottery=zeros(lanes, dtype=np.int64),
@@ -66,7 +68,7 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
         best=zeros(lanes),
         runner_up=zeros(lanes),
         scores=scores,
-        counts=scores.view(np.int64),
+        counts=zeros(tile * n_arms + 1, dtype=np.int16),
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
         vectorises=Constant(hasattr(state, "draws")),

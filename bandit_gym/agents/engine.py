@@ -10,13 +10,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from bandit_gym.agents import alone, drawing, leaders
-from bandit_gym.agents.decision import CELLS_A_WORD, Decision, Streams, new_decision
+from bandit_gym.agents import alone, contenders, drawing, leaders, shortlist
+from bandit_gym.agents.decision import Decision, Streams, new_decision
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State, default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
-from bandit_gym.core.simd import STRIDE, each_lane, each_scattering_lane
+from bandit_gym.core.random import BETA
+from bandit_gym.core.simd import each_lane, each_scattering_lane
+from bandit_gym.core.vectors import WORD
 
 
 def steady(state_class: type[State]) -> type[State]:
@@ -26,6 +28,21 @@ def steady(state_class: type[State]) -> type[State]:
     """
     cast(Any, state_class).steady = True
     return state_class
+
+
+def rising(*fields: str) -> Callable[[type[State]], type[State]]:
+    """Promise that a score draws nothing, and does not fall until its own arm is observed.
+
+    `evaluate` then scores only a shortlist of many arms. The fields are the `PerArm` ones that `score`
+    reads, which change only for the arm observed. A method `wait(lanes, updates)` must move the
+    `PerRun` fields on as so many updates would.
+    """
+
+    def mark(state_class: type[State]) -> type[State]:
+        cast(Any, state_class).rising = fields
+        return state_class
+
+    return mark
 
 
 def draws(distribution: int) -> Callable[[type[State]], type[State]]:
@@ -76,14 +93,48 @@ def check_methods(state: Any) -> None:
         raise InputError(f"{type(state).__name__} has observe_weighted, which needs weight in place of score")
 
 
-def bind(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
+def is_steady(state: Any) -> bool:
+    return getattr(state, "steady", False)
+
+
+def arms_scored(state: Any, n_arms: int) -> int:
+    """Roughly how many full scores a decision costs, with the shortcuts that `bind` takes."""
+    if is_steady(state):
+        return 1
+    if hasattr(state, "beta_shapes"):
+        return min(n_arms, 8 + n_arms // 4)
+    return min(n_arms, 24 + n_arms // 5) if hasattr(state, "rising") else n_arms
+
+
+def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = True) -> tuple[Call, Call]:
     """The calls that write each lane's arm into `turn`, and that learn from its arm and reward.
 
-    Nothing else may change the state, unless the streams then start again. A state with scores
-    needs one lane, or a multiple of `STRIDE`.
+    Nothing else may change the state, unless the streams then start again.
+
+    Args:
+        in_turn: whether each choice is learned from before the next.
     """
     lanes = len(turn.arm)
-    if not getattr(state, "steady", False) or (lanes == 1 and n_arms <= CELLS_A_WORD):
+    choose: Any
+    learn: Any
+    kept: Any
+    if hasattr(state, "beta_shapes") and n_arms >= contenders.FEWEST_ARMS:
+        choose, learn, kept = contenders.choose, _learn_and_outline, contenders.new_contest(n_arms, lanes)
+    elif hasattr(state, "rising") and n_arms >= shortlist.FEWEST_ARMS and lanes > 1 and in_turn:
+        choose, learn, kept = shortlist.choose, _learn_and_copy, shortlist.new_shortlist(state, n_arms, lanes)
+    else:
+        return bind_in_words(state, n_arms, streams, turn)
+    decision = new_decision(state, n_arms, lanes)
+    return (
+        Call(choose, state, n_arms, streams, decision, kept, turn, lanes=lanes),
+        Call(learn, state, kept, turn, lanes=lanes),
+    )
+
+
+def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
+    """`bind`, without the shortcuts that a GPU thread cannot take: it holds only 64-bit numbers."""
+    lanes = len(turn.arm)
+    if not is_steady(state) or (lanes == 1 and n_arms <= WORD):
         return bind_choice(state, n_arms, streams, turn), bind_learning(state, turn)
     decision, call = new_decision(state, n_arms, lanes), partial(Call, lanes=lanes)
     if lanes > 1:
@@ -103,13 +154,13 @@ def bind_choice(
 ) -> Call:
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
     lanes = len(turn.arm)
-    assert lanes == 1 or not lanes % STRIDE or hasattr(state, "weight"), "scores are stored in whole tiles"
     arguments = state, n_arms, streams, new_decision(state, n_arms, lanes, available)
     if hasattr(state, "weight"):
         return Call(drawing.draw_alone if lanes == 1 else drawing.draw, *arguments, turn, lanes=lanes)
     if lanes == 1:
         return Call(alone.choose, *arguments, alone.new_groups(n_arms), turn, lanes=1)
-    return Call(leaders.choose, *arguments, turn, lanes=lanes)
+    rejects = getattr(state, "draws", BETA) == BETA
+    return Call(leaders.choose if rejects else leaders.choose_at_once, *arguments, turn, lanes=lanes)
 
 
 def bind_learning(state: Any, turn: Turn) -> Call:
@@ -153,6 +204,18 @@ def _learn_and_follow_alone(
 ) -> None:
     _learn(state, turn)
     alone.follow(state, n_arms, decision, groups, turn)
+
+
+@kernel
+def _learn_and_outline(state: Any, contest: contenders.Contest, turn: Turn) -> None:
+    _learn(state, turn)
+    contenders.follow(state, contest, turn)
+
+
+@kernel
+def _learn_and_copy(state: Any, listed: shortlist.Shortlist, turn: Turn) -> None:
+    _learn(state, turn)
+    shortlist.follow(listed, turn)
 
 
 @kernel

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from bandit_gym.agents.averages import hoeffding_factor
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws, steady
+from bandit_gym.agents.engine import draws, rising, steady
 from bandit_gym.agents.posteriors import NormalGammaPosterior, normal_gamma_posterior
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
-from bandit_gym.core.lanes import PerArm, PerRun
-from bandit_gym.core.maths import fused, log
+from bandit_gym.core.lanes import PerArm, PerRun, fill
+from bandit_gym.core.maths import fused, log_of_normal
 from bandit_gym.core.random import NOTHING, Rng
 
 
+@rising("total", "width")
 @draws(NOTHING)
 @compiled
 class HoeffdingBounds(NamedTuple):
@@ -36,10 +37,12 @@ class HoeffdingBounds(NamedTuple):
         self.width[arm, lane] = math.sqrt(1.0 / pulls)
 
     def settle(self, lanes: range) -> None:
-        steps = self.steps[lanes.start] + 1.0
-        radius = self.c * math.sqrt(log(steps))
-        for lane in lanes:
-            self.steps[lane], self.radius[lane] = steps, radius
+        self.wait(lanes, 1)
+
+    def wait(self, lanes: range, updates: int) -> None:
+        steps = self.steps[lanes.start] + updates
+        fill(self.steps, lanes, steps)
+        fill(self.radius, lanes, self.c * math.sqrt(log_of_normal(steps)))
 
     def counts_suffice(self) -> bool:
         return True

@@ -14,7 +14,7 @@ from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerArm, PerRun, Strip, Turn, chosen_arm, zeros
-from bandit_gym.core.simd import each_in_vector
+from bandit_gym.core.simd import INDEX_MASK, each_in_vector
 from bandit_gym.core.vectors import (
     WIDTH,
     load,
@@ -32,7 +32,6 @@ MAX_ENTRIES = 2**27
 _LEAST_RIDGE_LEFT = 1e-6
 _MOST_UNROLLED = 32
 _BAND = 4  # The rows of R that are worked on together.
-_INDEX_MASK = 2**31 - 1  # Proves an index not negative.
 
 
 class Features(NamedTuple):
@@ -159,7 +158,7 @@ class Ridge(NamedTuple):
             for start in range(0, band + 1, WIDTH):
                 gain = load(x.gain, start)
                 for offset in range(_BAND):
-                    row = (band + offset) & _INDEX_MASK
+                    row = (band + offset) & INDEX_MASK
                     entries = load(self.models, model + row * self.width + start)
                     if changing:
                         mixed = multiply_add(gain, repeated(x.take[row]), entries * repeated(x.keep[row]))
@@ -202,8 +201,8 @@ def _read_feature(
     offset: int, values: Array, context: Array, lane: int, start: int, first: int, given: int, dim: int
 ) -> None:
     """Whole vectors are stored, since a vector load would wait for eight separate stores."""
-    feature = (start + offset) & _INDEX_MASK
-    value = context[(first + min(feature, given - 1)) & _INDEX_MASK, lane]
+    feature = (start + offset) & INDEX_MASK
+    value = context[(first + min(feature, given - 1)) & INDEX_MASK, lane]
     values[feature] = value if feature < given else feature < dim
 
 

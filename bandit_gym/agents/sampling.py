@@ -30,8 +30,11 @@ class BetaDraws(NamedTuple):
     small_prior: bool
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        alpha, beta = self.posterior
-        return rng.beta_if_small(alpha[arm, lane], beta[arm, lane], self.small_prior)
+        alpha, beta = self.beta_shapes(arm, lane)
+        return rng.beta_if_small(alpha, beta, self.small_prior)
+
+    def beta_shapes(self, arm: int, lane: int) -> tuple[float, float]:
+        return self.posterior.alpha[arm, lane], self.posterior.beta[arm, lane]
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.posterior.observe(arm, lane, reward)

@@ -1,71 +1,108 @@
 """Fills in every arm's score. Rejection samplers make one attempt on all cells, then retry the few."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.agents.decision import ARMS_AHEAD, CELLS_A_WORD, Decision, Points
-from bandit_gym.core.kernel import kernel
-from bandit_gym.core.polar import Polar, direction, halves, polar, radius
+from bandit_gym.agents.decision import POINTS_AHEAD, Decision, Points
+from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.lanes import ARM_MASK, Array
+from bandit_gym.core.polar import Polar, direction, polar
 from bandit_gym.core.random import EXACT, ONE_TRY, TWO_TRIES, PreparedRng, Rng, arm_key
-from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_in_vector, each_lane
-from bandit_gym.core.vectors import WIDTH, as_bits, count_bits, load, lowest_bit, maximum, repeated, store
+from bandit_gym.core.simd import INDEX_MASK, STRIDE, each_in_two_vectors, each_in_vector, each_lane
+from bandit_gym.core.single import minus_log_of_fraction
+from bandit_gym.core.vectors import (
+    WIDTH,
+    WORD,
+    as_bits,
+    count_bits,
+    folded,
+    load_tile,
+    lowest_bit,
+    maximum,
+    tile_of,
+)
 
-_INDEX_MASK = 2**31 - 1  # Proves an index not negative.
-_USUAL_REJECTIONS = 4
+MOST_ROWS = POINTS_AHEAD // STRIDE
+_USUAL_FLAGS = 4
+
+
+@compiled
+class Rows(NamedTuple):
+    """Up to `MOST_ROWS` arms of a tile of lanes, and where their scores go."""
+
+    size: int
+    first_lane: int
+    first_arm: int
+    first_cell: int
+    cell_step: int
+
+    def arm(self, row: int) -> int:
+        return (self.first_arm + row) & ARM_MASK
+
+    def cell(self, row: int) -> int:
+        return (self.first_cell + row * self.cell_step) & INDEX_MASK
 
 
 @kernel
-def score_tile(state: Any, n_arms: int, decision: Decision, first: int) -> bool:
-    """Score `STRIDE` lanes, and note each one's best. Return whether any score may be NaN."""
-    low = high = repeated(-math.inf)
-    sums = repeated(0.0)
-    for arm in range(n_arms):
-        if decision.points.draw and arm % ARMS_AHEAD == 0:
-            _draw_ahead(decision, arm, min(ARMS_AHEAD, n_arms - arm), first & _INDEX_MASK)
-        row = first * n_arms + arm * STRIDE
-        arguments = state, decision, arm, first & _INDEX_MASK, row & _INDEX_MASK
+def score_rows(state: Any, decision: Decision, rows: Rows) -> tuple[Any, bool]:
+    """Return each lane's highest score, and whether any score may be NaN."""
+    best, sums = tile_of(-math.inf), folded(folded(tile_of(0.0)))
+    if decision.points.draw:
+        for row in range(rows.size):
+            each_in_two_vectors(STRIDE, _hash, (decision, rows, row))
+        shape_points(decision.points, rows.size * STRIDE)
+    for row in range(rows.size):
         if decision.vectorises:
-            each_in_two_vectors(STRIDE, _try_in_tile, arguments)
+            each_in_two_vectors(STRIDE, _try_in_row, (state, decision, rows, row))
         else:
-            each_lane(STRIDE, _try_in_tile, arguments)
-        left, right = load(decision.scores, row), load(decision.scores, row + WIDTH)
-        low, high, sums = maximum(low, left), maximum(high, right), sums + (left + right)
-    store(decision.best, first, low)
-    store(decision.best, first + WIDTH, high)
-    return bool(as_bits(sums != sums))
+            each_lane(STRIDE, _try_in_row, (state, decision, rows, row))
+        scores = load_tile(decision.scores, rows.cell(row))
+        best, sums = maximum(best, scores), sums + folded(folded(scores))
+    return best, as_bits(sums != sums) != 0
 
 
 @kernel
-def _try_in_tile(offset: int, state: Any, decision: Decision, arm: int, first: int, row: int) -> None:
-    points, lane, place = decision.points, first + offset, arm % ARMS_AHEAD * STRIDE + offset
-    if points.draw:
-        ready = Polar(points.radius[place], points.sine[place], points.cosine[place], points.low_bits[place])
-    else:
-        ready = polar(np.uint64(0))
-    rng = PreparedRng(arm_key(decision.key[lane], arm), ONE_TRY, points.draw, ready)
-    decision.scores[row + offset] = state.score(arm, lane, rng)
+def _hash(offset: int, decision: Decision, rows: Rows, row: int) -> None:
+    hash_point(decision, rows.arm(row), rows.first_lane + offset, row * STRIDE + offset)
 
 
 @kernel
-def _draw_ahead(decision: Decision, first_arm: int, arms: int, first: int) -> None:
-    for row in range(arms):
-        each_in_two_vectors(STRIDE, _hash, (decision, first_arm + row, first, row * STRIDE & _INDEX_MASK))
-    each_in_two_vectors(arms * STRIDE, _set_radius, (decision.points,))
-    each_in_two_vectors(arms * STRIDE, _set_direction, (decision.points,))
+def _try_in_row(offset: int, state: Any, decision: Decision, rows: Rows, row: int) -> None:
+    value = score_at_point(state, decision, rows.arm(row), rows.first_lane + offset, row * STRIDE + offset)
+    decision.scores[rows.cell(row) + offset] = value
 
 
 @kernel
-def _hash(offset: int, decision: Decision, arm: int, first: int, row: int) -> None:
+def score_at_point(state: Any, decision: Decision, arm: int, lane: int, place: int) -> float:
+    """One attempt, with the point that was drawn ahead to this place."""
     points = decision.points
-    bits = Rng(arm_key(decision.key[first + offset], arm), ONE_TRY).bits(points.draw)
-    points.high_bits[row + offset], points.low_bits[row + offset] = halves(bits)
+    if points.draw:
+        ready = Polar(points.depth[place], points.sine[place], points.cosine[place], points.low_bits[place])
+    else:
+        ready = polar(np.int32(0), np.int32(0))
+    return float(
+        state.score(arm, lane, PreparedRng(arm_key(decision.key[lane], arm), ONE_TRY, points.draw, ready))
+    )
 
 
 @kernel
-def _set_radius(place: int, points: Points) -> None:
-    points.radius[place] = radius(points.high_bits[place])
+def hash_point(decision: Decision, arm: int, lane: int, place: int) -> None:
+    points, rng = decision.points, Rng(arm_key(decision.key[lane], arm), ONE_TRY)
+    points.high_bits[place], points.low_bits[place] = rng.halves(points.draw)
+
+
+@kernel
+def shape_points(points: Points, count: int) -> None:
+    """From their bits. `count` is a multiple of `WIDTH`."""
+    each_in_vector(count, _set_depth, (points,))
+    each_in_vector(count, _set_direction, (points,))
+
+
+@kernel
+def _set_depth(place: int, points: Points) -> None:
+    points.depth[place] = minus_log_of_fraction(points.high_bits[place])
 
 
 @kernel
@@ -95,22 +132,29 @@ def score(state: Any, decision: Decision, arm: int, lane: int, effort: int) -> f
 
 
 @kernel
-def settle_rejected(state: Any, n_arms: int, decision: Decision) -> None:
-    """Try again packed together, and finish the last few one by one."""
-    count = _list_rejected(decision)
+def settle_rejected(state: Any, decision: Decision) -> None:
+    """Replace each score that is NaN."""
+    count = list_nans(decision.waiting, decision.scores, 0, len(decision.scores) - 1)
+    retry(state, decision, count)
+    for place in range(count):
+        cell, value = decision.waiting[place] & INDEX_MASK, decision.latest[place]
+        lane = arm_and_lane(cell, decision)[1]
+        decision.scores[cell], decision.best[lane] = value, max(decision.best[lane], value)
+
+
+@kernel
+def retry(state: Any, decision: Decision, count: int) -> None:
+    """Write the waiting cells' `latest` scores: packed together, and the last few one by one."""
     if decision.points.draw:
         for place in range(count, count + WIDTH):  # Leftovers would take the scalar path.
-            decision.waiting[place] = decision.waiting[0]
-        each_in_vector((count + WIDTH - 1) & -WIDTH, _try_again, (state, n_arms, decision))
+            decision.waiting[place & INDEX_MASK] = 0
+        each_in_vector((count + WIDTH - 1) & -WIDTH, _try_again, (state, decision))
     for place in range(count):
-        cell = decision.waiting[place] & _INDEX_MASK
-        arm, lane = _arm_and_lane(cell, n_arms, decision)
-        value = decision.latest[place] if decision.points.draw else math.nan
-        if math.isnan(value):
-            value = score(state, decision, arm, lane, EXACT)
-            if math.isnan(value):
+        if not decision.points.draw or math.isnan(decision.latest[place]):
+            arm, lane = arm_and_lane(decision.waiting[place], decision)
+            decision.latest[place] = score(state, decision, arm, lane, EXACT)
+            if math.isnan(decision.latest[place]):
                 refuse_nan()
-        decision.scores[cell], decision.best[lane] = value, max(decision.best[lane], value)
 
 
 @kernel
@@ -119,34 +163,39 @@ def refuse_nan() -> None:
 
 
 @kernel
-def _try_again(place: int, state: Any, n_arms: int, decision: Decision) -> None:
-    arm, lane = _arm_and_lane(decision.waiting[place] & _INDEX_MASK, n_arms, decision)
+def _try_again(place: int, state: Any, decision: Decision) -> None:
+    arm, lane = arm_and_lane(decision.waiting[place], decision)
     decision.latest[place] = score(state, decision, arm, lane, TWO_TRIES)
 
 
 @kernel
-def _arm_and_lane(cell: int, n_arms: int, decision: Decision) -> tuple[int, int]:
-    if len(decision.key) == 1:
-        return cell, 0
-    row = cell // STRIDE
-    tile = int(np.int32((np.int32(row) + 0.5) * (1.0 / n_arms)))  # Integer division would not vectorise.
-    return (row - tile * n_arms) & _INDEX_MASK, (tile * STRIDE + cell % STRIDE) & _INDEX_MASK
+def arm_and_lane(cell: int, decision: Decision) -> tuple[int, int]:
+    """With a power of two of lanes compiled in, this takes no division."""
+    place, lanes = np.uint64(cell & INDEX_MASK), np.uint64(len(decision.key))
+    return int(np.int64(place // lanes)), int(np.int64(place % lanes))
 
 
 @kernel
-def _list_rejected(decision: Decision) -> int:
+def list_nans(places: Array, values: Array, start: int, stop: int) -> int:
+    """List where values are NaN, and return how many are. It reads on to the end of a word."""
     count = 0
-    for first in range(0, len(decision.scores) - 1, CELLS_A_WORD):
-        rejected = 0
-        for start in range(0, CELLS_A_WORD, WIDTH):
-            scores = load(decision.scores, first + start)
-            rejected |= as_bits(scores != scores) << start
-        place, count = count, count + count_bits(rejected)
-        while True:  # Writing a few entries too many is cheaper than a mispredicted branch.
-            for _ in range(_USUAL_REJECTIONS):
-                decision.waiting[place & _INDEX_MASK] = first + lowest_bit(rejected)
-                rejected &= rejected - 1
-                place += 1
-            if not rejected:
-                break
+    for first in range(start, stop, WORD):
+        flags = 0
+        for offset in range(0, WORD, STRIDE):
+            part = load_tile(values, first + offset)
+            flags |= as_bits(part != part) << offset
+        count = list_cells(places, count, first, flags & ((2 << min(stop - first - 1, WORD - 1)) - 1))
     return count
+
+
+@kernel
+def list_cells(cells: Array, count: int, first: int, flags: int) -> int:
+    """Add to `count` cells those that a word of flags marks, from `first`. Return the new count."""
+    place, count = count, count + count_bits(flags)
+    while True:  # Writing a few entries too many is cheaper than a mispredicted branch.
+        for _ in range(_USUAL_FLAGS):
+            cells[place & INDEX_MASK] = first + lowest_bit(flags)
+            flags &= flags - 1
+            place += 1
+        if not flags:
+            return int(count)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bandit_gym.agents.averages import Averages, new_averages
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws
+from bandit_gym.agents.engine import draws, rising
 from bandit_gym.core import checks
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm
@@ -13,6 +13,7 @@ from bandit_gym.core.maths import log_of_normal
 from bandit_gym.core.random import NOTHING, Rng
 
 
+@rising("seen.pulls", "seen.mean", "first", "squares")
 @draws(NOTHING)
 @compiled
 class VarianceBounds(NamedTuple):
@@ -33,6 +34,10 @@ class VarianceBounds(NamedTuple):
         self.first[arm, lane] = first
         self.squares[arm, lane] += (reward - first) * (reward - first)
         self.seen.observe(arm, lane, reward)
+
+    def wait(self, lanes: range, updates: int) -> None:
+        for lane in lanes:
+            self.seen.wait(lane, updates)
 
 
 class UCBTuned(Agent):
@@ -55,6 +60,7 @@ class UCBTuned(Agent):
         self.state = VarianceBounds(new_averages(self), self.per_arm(), self.per_arm(), reward_range)
 
 
+@rising("seen.pulls", "seen.mean")
 @draws(NOTHING)
 @compiled
 class MinimaxBounds(NamedTuple):
@@ -70,6 +76,10 @@ class MinimaxBounds(NamedTuple):
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.seen.observe(arm, lane, reward)
+
+    def wait(self, lanes: range, updates: int) -> None:
+        for lane in lanes:
+            self.seen.wait(lane, updates)
 
     def counts_suffice(self) -> bool:
         return True

@@ -2,6 +2,11 @@
 
 With d = shape − ⅓, r = √d and x normal, the step is t = x/3r, and the gamma proposal is d(1 + t)³.
 It passes with a chance above 1 − x⁴/(108 r min(r, r + x/3)), which needs no logarithm.
+
+Plain redrawing would let any draw land anywhere. Here the first point's radius bounds the draw, which
+lets the engine skip it. Let e^−λ be the chance that a normal point passes. The first point is pushed
+out of the disc of depth λ, which raises its density by e^λ: what passes has just the wanted density
+outside the disc. The chance that is left is that of the disc, so later points are drawn inside it.
 """
 
 import math
@@ -10,13 +15,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.maths import exp, polynomial
-from bandit_gym.core.polar import LEVELS, Polar, level
-from bandit_gym.core.single import minus_log, minus_log_of_fraction, single
+from bandit_gym.core.maths import exp, fused, polynomial
+from bandit_gym.core.polar import LEVELS, Polar, level, radius
+from bandit_gym.core.single import (
+    above_minus_log_of_fraction,
+    inverse_cube_root,
+    minus_log,
+    minus_log_of_fraction,
+    single,
+)
 
 _LARGEST_QUICK_SHAPE = 2.0**28  # Above it, a posterior's spread nears single precision.
 _LARGEST_SHAPE = 1e30  # Above it, the spread is below double precision.
 _REMAINDER = tuple((-1) ** k / k for k in reversed(range(4, 12)))
+
+# One shape's part of λ is ½ ln 2π + (shape − ½) ln d − d − ln Γ(shape). This fit in 1/shape is good to 10⁻⁸.
+_DISC = (0.00030805944, -0.00039737603, 0.00047810523, 0.0059538479, 0.015418215, 0.027778472, 0.0)
+_DEEPEST_DISC = 0.1
 
 
 class Proposal(NamedTuple):
@@ -44,11 +59,13 @@ def lowered(value: float, bits: Any, a: float, b: float) -> float:
 
 
 @kernel
-def propose(point: Polar, a: float, b: float) -> Proposal:
-    third = single(1 / 3)
-    shift_a, shift_b = point.radius * third * point.sine, point.radius * third * point.cosine
-    root_a = math.sqrt(min(single(a), single(_LARGEST_SHAPE)) - third)
-    root_b = math.sqrt(min(single(b), single(_LARGEST_SHAPE)) - third)
+def propose(point: Polar, a: float, b: float, is_first: bool) -> Proposal:
+    third, disc = single(1 / 3), _disc(a) + _disc(b)
+    discs = point.depth / disc  # An exponential number's remainder is a truncated exponential one.
+    length = radius(point.depth + disc if is_first else (discs - np.floor(discs)) * disc) * third
+    shift_a, shift_b = length * point.sine, length * point.cosine
+    root_a = math.sqrt(_capped(a) - third)
+    root_b = math.sqrt(_capped(b) - third)
     base_a, base_b = root_a + shift_a, root_b + shift_b
     room_a, room_b = root_a * min(root_a, base_a), root_b * min(root_b, base_b)
     risk = _squared(_squared(shift_a)) * room_b + _squared(_squared(shift_b)) * room_a
@@ -61,10 +78,10 @@ def propose(point: Polar, a: float, b: float) -> Proposal:
 
 @kernel
 def passes(proposal: Proposal, bits: Any, a: float, b: float) -> bool:
-    """The exact test. The bits refine the proposal's level into a uniform number."""
+    """The exact test. The 31 bits refine the proposal's level into a uniform number."""
     if proposal.sure:
         return True
-    below_one = (LEVELS - 1 - proposal.level) * 2**19 + np.int32(bits >> np.uint64(45))
+    below_one = (LEVELS - 1 - proposal.level) * 2**19 + (bits >> 12)
     risk = _risk(proposal.step_a, a) + _risk(proposal.step_b, b)
     return bool(risk < minus_log_of_fraction(below_one))
 
@@ -87,6 +104,46 @@ def value(proposal: Proposal, a: float, b: float) -> float:
     base_a, base_b = 1.0 + proposal.step_a, 1.0 + proposal.step_b
     gamma_a, gamma_b = (a - 1 / 3) * base_a * _squared(base_a), (b - 1 / 3) * base_b * _squared(base_b)
     return float(gamma_a / (gamma_a + gamma_b))
+
+
+class Outline(NamedTuple):
+    """All that bounds a draw. The cube root of its odds is centre × (1 + t_a)/(1 + t_b)."""
+
+    centre: Any
+    spread_a: Any
+    spread_b: Any
+
+
+@kernel
+def outline(a: float, b: float) -> Outline:
+    """A small a only lowers the draw for the `raised` one, but a small b may lift it anywhere."""
+    d_a, d_b = _capped(raised(a)) - single(1 / 3), _capped(b) - single(1 / 3)
+    centre = inverse_cube_root(d_b / d_a) if (a > 0.0) & (not _is_small(b)) else single(math.nan)
+    return Outline(centre, centre * centre * single(2 / 9) / d_a, single(2 / 9) / d_b)
+
+
+@kernel
+def bar(value: float) -> Any:
+    """A value as `falls_short` takes it: the cube root of its odds, less a margin for rounding."""
+    against = (1.0 - value + 2.0**-51) / value
+    return inverse_cube_root(single(against)) * single(1 - 1e-5) if 0.0 < against < 1e30 else single(0.0)
+
+
+@kernel
+def falls_short(outline: Outline, high_bits: Any, bar: Any) -> bool:
+    """Whether the draw is sure to lie below the bar, from the high half of its first point."""
+    gap, depth = bar - outline.centre, above_minus_log_of_fraction(high_bits, _DEEPEST_DISC)
+    return bool(gap * abs(gap) > depth * fused(outline.spread_b, bar * bar, outline.spread_a))
+
+
+@kernel
+def _disc(shape: float) -> Any:
+    return polynomial(single(1.0) / _capped(shape), _DISC)
+
+
+@kernel
+def _capped(shape: float) -> Any:
+    return min(single(shape), single(_LARGEST_SHAPE))
 
 
 @kernel
@@ -112,7 +169,7 @@ def _risk(step: Any, shape: float) -> Any:
     one = single(1.0)
     direct = minus_log(one + step, 0) + step * polynomial(step, (1 / 3, -1 / 2, 1.0))
     series = _squared(_squared(step)) * polynomial(step, _REMAINDER)
-    weight = single(3.0) * min(single(shape), single(_LARGEST_SHAPE)) - one
+    weight = single(3.0) * _capped(shape) - one
     return weight * (series if abs(step) < single(0.25) else direct) if step > -one else single(math.inf)
 
 

@@ -28,6 +28,8 @@ from bandit_gym.core.fingerprint import fingerprint
 from bandit_gym.core.kernel import intrinsic, kernel
 from bandit_gym.core.simd import STRIDE
 
+LANE_COUNTS = (1, STRIDE, 4 * STRIDE)  # Few, since each compiles anew.
+
 _WORD = ir.IntType(64)
 _SIGNATURE = types.none(types.int64)
 _compiled: dict[object, tuple[Callable[[int], None], int]] = {}
@@ -45,8 +47,8 @@ class Call:
     `invoke`), and tuples of those.
 
     Args:
-        lanes: the length of the arrays' lane axis. One lane is compiled in, so that loops over arms
-            vectorise. So is being a multiple of `STRIDE`, which spares loops their leftovers.
+        lanes: the length of the arrays' lane axis. One of `LANE_COUNTS` is compiled in. With a single
+            lane, loops over arms then vectorise; with more, indexing needs no multiplication.
     """
 
     def __init__(
@@ -87,14 +89,13 @@ def address_of(array: Any) -> int:
 
 def _pack_array(lanes: int, array: Any, words: list[int]) -> Any:
     words += address_of(array), *array.shape
-    length = lanes if array.shape[-1:] == (lanes,) else 0
-    return array.dtype, array.ndim, 1 if length == 1 else STRIDE if length and not length % STRIDE else 0
+    return array.dtype, array.ndim, lanes if lanes in LANE_COUNTS and array.shape[-1:] == (lanes,) else 0
 
 
 def pack(value: Any, words: list[int], pack_array: Callable[[Any, list[int]], Any]) -> Any:
     """Append a value's words, and return its layout: all that the machine code depends on.
 
-    An array's layout starts with its type, its number of axes, and what is known of the last one.
+    An array's layout starts with its type, its number of axes, and the length of the last if that is known.
     """
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
@@ -139,7 +140,7 @@ def unpack(context: Any, builder: Any, layout: Any, kind: Any, words: Iterator[A
     pointer, stride = locate(layout, next(words))
     shape, strides = [next(words) for _ in range(kind.ndim)], [stride]
     if layout[2]:
-        shape[-1] = _WORD(1) if layout[2] == 1 else builder.and_(shape[-1], _WORD(2**31 - STRIDE))
+        shape[-1] = _WORD(int(layout[2]))
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     array, data = (

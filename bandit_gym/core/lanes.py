@@ -17,7 +17,7 @@ PerRun: TypeAlias = Annotated[Array, "[lane]"]
 Strip: TypeAlias = Annotated[Array, "[lane × length + i]: each lane's own contiguous stretch"]
 Shared: TypeAlias = Annotated[Array, "a table that all runs read, with no lane axis"]
 
-ARM_MASK = 2**24 - 1
+ARM_MASK = 2**24 - 1  # Like `simd.INDEX_MASK`.
 
 
 class Turn(NamedTuple):
@@ -41,9 +41,14 @@ def new_turn(lanes: int, features: int = 0) -> Turn:
 
 @kernel
 def chosen_arm(turn: Turn, lane: int) -> int:
-    """The mask proves the index not negative, which spares each use a wraparound check."""
     arm: int = turn.arm[lane] & ARM_MASK
     return arm
+
+
+@kernel
+def fill(array: PerRun, lanes: range, value: float) -> None:
+    for lane in lanes:
+        array[lane] = value
 
 
 def zeros(*shape: int, dtype: type = np.float64) -> Array:
@@ -51,8 +56,8 @@ def zeros(*shape: int, dtype: type = np.float64) -> Array:
     size = 1
     for length in shape:
         size *= length
-    memory: Array = np.zeros(size + 7, dtype)
-    start = -address_of(memory) % 64 // 8
+    memory: Array = np.zeros(size + 63, dtype)
+    start = -address_of(memory) % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 

@@ -23,26 +23,25 @@ _EXP = tuple(1 / math.factorial(k) for k in reversed(range(14)))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
 
 
+def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+
 @intrinsic
 def float_from_bits(typing_context: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(types.float64))
-
-    return types.float64(types.int64), emit
+    """Single precision from 32 bits, and double from 64."""
+    return types.Float(f"float{bits.bitwidth}")(bits), _reinterpret
 
 
 @intrinsic
 def bits_of_float(typing_context: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(types.int64))
-
-    return types.int64(types.float64), emit
+    return types.Integer.from_bitwidth(value.bitwidth)(value), _reinterpret
 
 
 @intrinsic
 def fused(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
-    """first × second + addend, in one instruction."""
-    return types.float64(*[types.float64] * 3), lambda context, builder, signature, args: builder.fma(*args)
+    """first × second + addend, in one instruction, at the precision of `first`."""
+    return first(first, first, first), lambda context, builder, signature, args: builder.fma(*args)
 
 
 @intrinsic
@@ -96,13 +95,3 @@ def sine(x: float) -> float:
     """sin x for |x| ≤ π/2, to 10⁻¹¹."""
     result: float = x * polynomial(x * x, _SIN)
     return result
-
-
-@intrinsic
-def add_in_any_order(typing_context: Any, total: Any, term: Any) -> Any:
-    """`total + term`, in a sum that the compiler may regroup and so vectorise."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fadd(*args, flags=["reassoc"])
-
-    return types.float64(types.float64, types.float64), emit

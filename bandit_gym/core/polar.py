@@ -1,6 +1,6 @@
-"""A point of the standard normal distribution in the plane, from one 64-bit hash.
+"""A point of the standard normal distribution in the plane, from two halves of random bits.
 
-From the top, the bits are 31 of radius, one unused, 19 of angle, a sign, and 12 for a rejection test.
+The high half is 31 bits of radius. The low half is 19 of angle, a sign, and 12 for a rejection test.
 """
 
 import math
@@ -16,27 +16,21 @@ LEVELS = 2**12
 
 
 class Polar(NamedTuple):
-    radius: Any
+    depth: Any  # Half the squared radius, which is exponential.
     sine: Any
     cosine: Any
     low_bits: Any
 
 
 @kernel
-def polar(bits: Any) -> Polar:
-    high, low = halves(bits)
-    sine, cosine = direction(low)
-    return Polar(radius(high), sine, cosine, low)
+def polar(high_bits: Any, low_bits: Any) -> Polar:
+    sine, cosine = direction(low_bits)
+    return Polar(minus_log_of_fraction(high_bits), sine, cosine, low_bits)
 
 
 @kernel
-def halves(bits: Any) -> tuple[Any, Any]:
-    return np.int32(bits >> np.uint64(33)), np.int32(bits)
-
-
-@kernel
-def radius(high_bits: Any) -> Any:
-    return math.sqrt(single(2.0) * minus_log_of_fraction(high_bits))
+def radius(depth: Any) -> Any:
+    return math.sqrt(single(2.0) * depth)
 
 
 @kernel

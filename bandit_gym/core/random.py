@@ -11,7 +11,7 @@ import numpy as np
 from bandit_gym.core import beta
 from bandit_gym.core.kernel import compiled, kernel, methods
 from bandit_gym.core.maths import float_from_bits
-from bandit_gym.core.polar import Polar, polar
+from bandit_gym.core.polar import Polar, polar, radius
 from bandit_gym.core.single import expm1, single
 
 # The purposes of a seed's independent streams.
@@ -37,6 +37,15 @@ def mix(word: Any) -> Any:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))
+
+
+@kernel
+def short_mix(word: Any, salt: Any) -> Any:
+    """Wellons's `triple32` (2018), salted after its first round. Its vectors cost a third of `mix`'s."""
+    word = np.uint32(np.uint32(word ^ (word >> 17)) * 0xED5AD4BB + salt)
+    word = np.uint32(np.uint32(word ^ (word >> 11)) * 0xAC4C1B51)
+    word = np.uint32(np.uint32(word ^ (word >> 15)) * 0x31848BAB)
+    return np.uint32(word ^ (word >> 14))
 
 
 @kernel
@@ -83,43 +92,58 @@ class Rng(NamedTuple):
         """Uniform on 0, …, count − 1."""
         return int(unit(self.bits(2)) * count)
 
+    def halves(self, draw: int) -> tuple[Any, Any]:
+        """A point's bits. Those of a Beta draw are hashed apart, since the high half often suffices."""
+        if draw < BETA:
+            bits = self.bits(draw)
+            return np.int32(bits >> np.uint64(33)), np.int32(bits)
+        key = self.key + np.uint64(draw) * _DRAW
+        low, high = np.uint32(key), np.uint32(key >> np.uint64(32))
+        return np.int32(short_mix(low, high) >> 1), np.int32(short_mix(high, low))
+
     def point(self, draw: int) -> Polar:
-        return polar(self.bits(draw))
+        return polar(*self.halves(draw))
 
     def normal(self) -> float:
         """Standard normal, by Box and Muller."""
         point = self.point(NORMAL)
-        return np.float64(point.radius * point.sine)
+        return np.float64(radius(point.depth) * point.sine)
 
     def student_t(self, freedom: float) -> float:
         """Student's t, by the polar form of Bailey (1994)."""
         point, capped = self.point(STUDENT_T), single(min(freedom, 1e30))
-        return np.float64(math.sqrt(capped * expm1(point.radius * point.radius / capped)) * point.sine)
+        return np.float64(math.sqrt(capped * expm1(single(2.0) * point.depth / capped)) * point.sine)
 
     def beta(self, a: float, b: float) -> float:
         return self.beta_if_small(a, b, False)
 
     def beta_if_small(self, a: float, b: float, often_small: bool) -> float:
         """The same draw. Where a shape is often below 1, saying so keeps it on the vector path."""
-        raised_a, raised_b = (
-            (beta.raised(a), beta.raised(b)) if often_small or self.effort == EXACT else (a, b)
-        )
-        proposal, draw = beta.propose(self.point(BETA), raised_a, raised_b), BETA
-        if self.effort != ONE_TRY:
-            passed = beta.passes(proposal, self.bits(draw + 1), raised_a, raised_b)
-            if self.effort == TWO_TRIES:
-                second = beta.propose(polar(self.bits(draw + 2)), raised_a, raised_b)
-                proposal = beta.accepted(proposal) if passed else second
-            else:
-                if not (0.0 < a < math.inf and 0.0 < b < math.inf):
-                    return math.nan
-                while not passed:
-                    draw += 2
-                    proposal = beta.propose(polar(self.bits(draw)), raised_a, raised_b)
-                    passed = beta.passes(proposal, self.bits(draw + 1), raised_a, raised_b)
-                return beta.lowered(beta.value(proposal, raised_a, raised_b), self.bits(-1), a, b)
-        value = beta.quick_value(proposal, raised_a, raised_b)
+        if self.effort == EXACT:
+            return beta.lowered(_exact_beta(self, beta.raised(a), beta.raised(b)), self.bits(-1), a, b)
+        value = _quick_beta(self, beta.raised(a) if often_small else a, beta.raised(b) if often_small else b)
         return beta.lowered(value, self.bits(-1), a, b) if often_small else value
+
+
+@kernel
+def _quick_beta(rng: Rng, a: float, b: float) -> float:
+    proposal = beta.propose(rng.point(BETA), a, b, True)
+    if rng.effort == TWO_TRIES:
+        second = beta.propose(polar(*rng.halves(BETA + 2)), a, b, False)
+        passed = beta.passes(proposal, rng.halves(BETA + 1)[0], a, b)
+        proposal = beta.accepted(proposal) if passed else second
+    return beta.quick_value(proposal, a, b)
+
+
+@kernel
+def _exact_beta(rng: Rng, a: float, b: float) -> float:
+    draw = BETA
+    while 0.0 < a < math.inf and 0.0 < b < math.inf:
+        proposal = beta.propose(polar(*rng.halves(draw)), a, b, draw == BETA)
+        if beta.passes(proposal, rng.halves(draw + 1)[0], a, b):
+            return beta.value(proposal, a, b)
+        draw += 2
+    return math.nan
 
 
 class PreparedRng(NamedTuple):

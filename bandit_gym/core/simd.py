@@ -13,6 +13,8 @@ from numba.core import cgutils
 
 from bandit_gym.core.kernel import call_kernel, intrinsic, kernel
 
+# Masking an index proves it not negative, which spares each use a wraparound check.
+INDEX_MASK = 2**31 - 1
 STRIDE = 16  # The lanes that one pass of `each_in_two_vectors` covers, on any processor.
 
 
@@ -20,27 +22,38 @@ class _DistinctNode(ir.MDValue):  # type: ignore[misc]
     def __init__(self, module: Any, *operands: Any) -> None:
         super().__init__(module, operands, name=str(len(module.metadata)))
 
+    # llvmlite merges equal nodes, which would give a kernel's later loops the accesses of its first.
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+
     def descr(self, text: list[str]) -> None:
         text.append("distinct ")
         super().descr(text)
 
 
 def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
-    """A loop that calls the kernel `function(lane, *arguments)`, and tells whether any call gave True."""
+    """A loop that calls the kernel `function(lane, *arguments)`.
+
+    It tells whether any call gave True. Where they give tuples of floats, it sums those, in any order.
+    """
 
     def each(typing_context: Any, lanes: Any, function: Any, arguments: Any) -> Any:
         inner = function.get_call_type(typing_context, (types.int64, *arguments), {})
+        sums = isinstance(inner.return_type, types.UniTuple)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             module = builder.module
             accesses = _DistinctNode(module)
-            found = cgutils.alloca_once_value(builder, cgutils.false_bit)
+            found = cgutils.alloca_once_value(builder, context.get_constant_null(signature.return_type))
             with cgutils.for_range(builder, args[0]) as loop:
                 body = builder.block
                 given = [loop.index, *cgutils.unpack_tuple(builder, args[2])]
                 result = call_kernel(context, builder, function, inner.args, given)
                 if inner.return_type == types.boolean:
                     builder.store(builder.or_(builder.load(found), result), found)
+                for place in range(len(inner.return_type) if sums else 0):
+                    total = cgutils.gep_inbounds(builder, found, 0, place)
+                    term = builder.extract_value(result, place)
+                    builder.store(builder.fadd(builder.load(total), term, flags=["reassoc"]), total)
                 latch = builder.block
             # Inlining hands the call's group on to every load and store inside it.
             for instruction in body.instructions:
@@ -56,18 +69,37 @@ def _lane_loop(width: int, interleave: int) -> Callable[..., Any]:
             latch.terminator.set_metadata("llvm.loop", hints)
             return builder.load(found)
 
-        return types.boolean(types.int64, function, arguments), emit
+        return (inner.return_type if sums else types.boolean)(types.int64, function, arguments), emit
 
     return intrinsic(each)
 
 
 each_lane = _lane_loop(0, 0)
+each_summed_lane = _lane_loop(0, 1)  # Else the sums would not fit the registers.
 each_scattering_lane = _lane_loop(0, 2)  # Else a gather would wait for the last scatter.
 
 # Left to itself, LLVM fills only half of a register with single-precision numbers. But it prints a
 # remark where it is given a width and cannot vectorise, so these are for code that is known to.
 each_in_vector = _lane_loop(8, 1)
 each_in_two_vectors = _lane_loop(8, 2)
+
+
+_each_in_turn = _lane_loop(1, 1)
+
+
+@kernel
+def each_tile(lanes: int, function: Any, arguments: Any) -> bool:
+    """Call `function(first, count, *arguments)` for each `STRIDE` lanes, or else for all at once.
+
+    The processor can then overlap one tile's scattered accesses with another's arithmetic.
+    """
+    count = lanes if lanes % STRIDE else STRIDE
+    return bool(_each_in_turn(lanes // count, _in_tile, (count, function, arguments)))
+
+
+@kernel
+def _in_tile(tile: int, count: int, function: Any, arguments: Any) -> Any:
+    return function(tile * count & INDEX_MASK, count, *arguments)
 
 
 @kernel

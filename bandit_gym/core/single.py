@@ -7,12 +7,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from bandit_gym.core.kernel import intrinsic, kernel
-from bandit_gym.core.maths import polynomial
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.maths import bits_of_float, float_from_bits, fused, polynomial
 
 _SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+_CUBE_ROOT_BITS = 4 / 3 * (127 - 0.05) * 2**23  # The 0.05 centres the first guess's error.
 _LN2_HIGH = 355 / 512  # An exponent times it is exact.
 _ROUNDER = 1.5 * 2.0**23  # Adding it leaves the nearest integer in the low bits.
 
@@ -25,22 +25,6 @@ _COS = (0.21968243, -1.3318729, 4.0584106, -4.934793, 0.99999994)
 single: Any = np.float32
 
 
-@intrinsic
-def _from_bits(typing_context: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(types.float32))
-
-    return types.float32(types.int32), emit
-
-
-@intrinsic
-def _bits(typing_context: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(types.int32))
-
-    return types.int32(types.float32), emit
-
-
 @kernel
 def minus_log_of_fraction(numerator: Any) -> Any:
     """−ln((numerator + ½)/2³¹), for a 31-bit integer."""
@@ -48,11 +32,18 @@ def minus_log_of_fraction(numerator: Any) -> Any:
 
 
 @kernel
+def above_minus_log_of_fraction(numerator: Any, addend: float) -> Any:
+    """A little above `minus_log_of_fraction` plus the addend: a float's bits are chords of its logarithm."""
+    bits = single(bits_of_float(single(np.int32(numerator))))
+    return fused(bits, -math.log(2.0) / 2**23, (127 + 31) * math.log(2.0) + 1e-4 + addend)
+
+
+@kernel
 def minus_log(x: Any, scale: int) -> Any:
     """−ln(x/2^scale), where x is finite and at least 2⁻¹²⁶."""
-    bits = _bits(x)
+    bits = bits_of_float(x)
     exponent = np.int32(np.int32(bits - _SQRT_HALF_BITS) >> 23)
-    excess = _from_bits(np.int32(bits - (exponent << 23))) - single(1.0)
+    excess = float_from_bits(np.int32(bits - (exponent << 23))) - single(1.0)
     return single(np.int32(scale - exponent)) * single(math.log(2.0)) - excess * polynomial(excess, _LOG)
 
 
@@ -62,9 +53,18 @@ def expm1(x: Any) -> Any:
     shifted = x * single(1 / math.log(2.0)) + single(_ROUNDER)
     exponent = shifted - single(_ROUNDER)
     rest = x - exponent * single(_LN2_HIGH) - exponent * single(math.log(2.0) - _LN2_HIGH)
-    power = _from_bits(np.int32((_bits(shifted) + 127) << 23))
+    power = float_from_bits(np.int32((bits_of_float(shifted) + 127) << 23))
     result = power * (rest * polynomial(rest, _EXPM1)) + (power - single(1.0))
     return single(math.inf) if x > single(88.0) else result
+
+
+@kernel
+def inverse_cube_root(x: Any) -> Any:
+    """For x from 10⁻³⁵ to 10³⁵: Newton's method, from a third of the exponent."""
+    root = float_from_bits(np.int32(single(_CUBE_ROOT_BITS) - single(bits_of_float(x)) * single(1 / 3)))
+    for _ in range(3):
+        root *= single(4 / 3) - x * root * (root * root * single(1 / 3))
+    return root
 
 
 @kernel

@@ -1,11 +1,11 @@
-"""Eight numbers at once, for loops that LLVM's vectoriser cannot take: short rows, and outer loops.
+"""Several numbers at once, for loops that LLVM's vectoriser cannot take: short rows, and outer loops.
 
 LLVM splits them to suit the processor. The order of every sum is fixed, and so is the result.
-Vectors hold floats or integers. `+`, `*` and comparisons work entry by entry; the last give 0 or 1.
+Operators work entry by entry. Comparisons give flags, which `+` counts as 0 or 1.
 """
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -15,49 +15,57 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from bandit_gym.core.kernel import intrinsic
+from bandit_gym.core.simd import STRIDE
 
 WIDTH = 8
+WORD = 64  # The flags that fit an integer.
 
-_MACHINE_TYPE = ir.VectorType(ir.DoubleType(), WIDTH)
-_MACHINE_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, entry: Any, count: int) -> None:
+        self.entry, self.count = types.unliteral(entry), count
+        super().__init__(f"{count} × {self.entry}")
+
+    @property
+    def flags(self) -> "_VectorType":
+        return _VectorType(types.boolean, self.count)
 
 
-_VECTOR, _INTEGERS = _VectorType("vector"), _VectorType("vector of integers")
-_OF = {types.float64: _VECTOR, types.int64: _INTEGERS}
 register_model(_VectorType)(
     lambda manager, kind: models.PrimitiveModel(
-        manager, kind, _MACHINE_TYPE if kind == _VECTOR else _MACHINE_INTEGERS
+        manager, kind, ir.VectorType(manager[kind.entry].get_value_type(), kind.count)
     )
 )
+_VECTOR = _VectorType(types.float64, WIDTH)
+_MACHINE_TYPE = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 def _define(operation: Any, on_floats: str, on_integers: str, *comparison: str) -> None:
     @type_callable(operation)  # type: ignore[untyped-decorator]
     def result_type(context: Any) -> Any:
         def typer(first: Any, second: Any) -> Any:
-            if isinstance(first, _VectorType) and first == second:
-                return _INTEGERS if comparison else first
+            if isinstance(first, _VectorType) and second in (first, first.flags):
+                return first.flags if comparison else first
             return None
 
         return typer
 
     @lower_builtin(operation, _VectorType, _VectorType)  # type: ignore[untyped-decorator]
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        instruction = getattr(builder, on_floats if signature.args[0] == _VECTOR else on_integers)
-        result = instruction(*comparison, *args)
-        return builder.zext(result, _MACHINE_INTEGERS) if comparison else result
+        instruction = on_floats if isinstance(signature.args[0].entry, types.Float) else on_integers
+        return getattr(builder, instruction)(*comparison, args[0], builder.zext(args[1], args[0].type))
 
 
 _define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
 _define(operator.mul, "fmul", "mul")
+_define(operator.or_, "", "or_")
 _define(operator.eq, "fcmp_ordered", "icmp_signed", "==")
 _define(operator.ne, "fcmp_unordered", "icmp_signed", "!=")
 _define(operator.gt, "fcmp_ordered", "icmp_signed", ">")
+_define(operator.le, "fcmp_ordered", "icmp_signed", "<=")
 
 
 def padded(length: int, multiple: int = WIDTH) -> int:
@@ -75,66 +83,74 @@ def _shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, len(places)), places))
 
 
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)]
+
+
 def _reduce(builder: Any, vector: Any, combine: Any) -> Any:
-    while half := vector.type.count // 2:
-        vector = combine(
-            *(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half))
-        )
+    while vector.type.count > 1:
+        vector = combine(*_halves(builder, vector))
     return builder.extract_element(vector, _INDEX(0))
 
 
 def _larger(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", second, first), second, first)
+    compare = builder.icmp_signed if isinstance(first.type.element, ir.IntType) else builder.fcmp_ordered
+    return builder.select(compare(">", second, first), second, first)
 
 
-def _is_set(builder: Any, flags: Any) -> Any:
-    return builder.icmp_signed("!=", flags, ir.Constant(_MACHINE_INTEGERS, None))
+def _loader(count: int) -> Callable[..., Any]:
+    def load(typing_context: Any, array: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind, size = signature.return_type, array.dtype.bitwidth // 8
+            if array.layout == "C":
+                return builder.load(_pointer(context, builder, signature, args, kind), align=size)
+            # A GPU thread's entries are evenly spaced.
+            spaced, vector = (
+                context.make_array(array)(context, builder, args[0]),
+                context.get_constant_null(kind),
+            )
+            stride = builder.udiv(builder.extract_value(spaced.strides, array.ndim - 1), args[1].type(size))
+            for place in range(count):
+                offset = builder.mul(builder.add(args[1], args[1].type(place)), stride)
+                entry = builder.load(builder.gep(spaced.data, [offset]))
+                vector = builder.insert_element(vector, entry, _INDEX(place))
+            return vector
+
+        return _VectorType(array.dtype, count)(array, types.int64), emit
+
+    return intrinsic(load)
 
 
-@intrinsic
-def load(typing_context: Any, array: Any, start: Any) -> Any:
-    """Eight entries of an array, counting through it as if it were flat."""
+def _repeater(count: int) -> Callable[..., Any]:
+    def repeated(typing_context: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            blank = ir.Constant(context.get_value_type(signature.return_type), None)
+            return _shuffle(builder, builder.insert_element(blank, args[0], _INDEX(0)), blank, [0] * count)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if array.layout == "C":
-            return builder.load(_pointer(context, builder, signature, args, signature.return_type), align=8)
-        # A GPU thread's entries are evenly spaced.
-        spaced, vector = (
-            context.make_array(array)(context, builder, args[0]),
-            context.get_constant_null(signature.return_type),
-        )
-        stride = builder.lshr(builder.extract_value(spaced.strides, array.ndim - 1), args[1].type(3))
-        for place in range(WIDTH):
-            entry = builder.gep(spaced.data, [builder.mul(builder.add(args[1], args[1].type(place)), stride)])
-            vector = builder.insert_element(vector, builder.load(entry), _INDEX(place))
-        return vector
+        return _VectorType(value, count)(types.unliteral(value)), emit
 
-    return _OF[array.dtype](array, types.int64), emit
+    return intrinsic(repeated)
+
+
+# `load(array, start)` counts through the array as if it were flat. A tile has an entry for each of its lanes.
+load, load_tile, load_word = map(_loader, (WIDTH, STRIDE, WORD))
+repeated, tile_of, word_of = map(_repeater, (WIDTH, STRIDE, WORD))
 
 
 @intrinsic
 def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _pointer(context, builder, signature, args, signature.args[2]), align=8)
+        builder.store(args[2], _pointer(context, builder, signature, args, vector), array.dtype.bitwidth // 8)
         return context.get_dummy_value()
 
-    return types.none(array, types.int64, _OF[array.dtype]), emit
-
-
-@intrinsic
-def repeated(typing_context: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        blank = ir.Constant(context.get_value_type(signature.return_type), None)
-        return _shuffle(builder, builder.insert_element(blank, args[0], _INDEX(0)), blank, [0] * WIDTH)
-
-    entry = types.int64 if isinstance(value, types.Integer) else types.float64
-    return _OF[entry](entry), emit
+    return types.none(array, types.int64, _VectorType(array.dtype, vector.count)), emit
 
 
 @intrinsic
 def maximum(typing_context: Any, first: Any, second: Any) -> Any:
     """The larger of each pair. A NaN in `second` is passed over."""
-    return _VECTOR(_VECTOR, _VECTOR), lambda context, builder, signature, args: _larger(builder, *args)
+    return first(first, first), lambda context, builder, signature, args: _larger(builder, *args)
 
 
 @intrinsic
@@ -147,10 +163,42 @@ def largest(typing_context: Any, vector: Any) -> Any:
 
 @intrinsic
 def where(typing_context: Any, flags: Any, if_set: Any, otherwise: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(_is_set(builder, args[0]), *args[1:])
+    return if_set(if_set.flags, if_set, if_set), lambda context, builder, signature, args: builder.select(
+        *args
+    )
 
-    return if_set(_INTEGERS, if_set, if_set), emit
+
+_SHORTS = _VectorType(types.int16, STRIDE)
+_TRANSPOSED = [4 * (place % 4) + place // 4 for place in range(STRIDE)]  # It is its own inverse.
+
+
+@intrinsic
+def narrowed(typing_context: Any, tile: Any) -> Any:
+    """A tile of flags or small integers in 16 bits each, in an order that `widened` undoes.
+
+    In that order no entry crosses a register's halves, which would take slow shuffles.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = builder.sext(args[0], ir.VectorType(ir.IntType(64), STRIDE))
+        parts = builder.bitcast(wide, ir.VectorType(ir.IntType(16), 4 * STRIDE))
+        if tile != tile.flags:
+            return _shuffle(builder, parts, parts, (4 * lane for lane in _TRANSPOSED))
+        # A flag is now −1 in all four of its parts, so the one that is already in place will do.
+        narrow = _shuffle(builder, parts, parts, (4 * lane + lane // 4 for lane in _TRANSPOSED))
+        return builder.sub(ir.Constant(narrow.type, None), narrow)
+
+    return _SHORTS(tile), emit
+
+
+@intrinsic
+def widened(typing_context: Any, shorts: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = (part for place in _TRANSPOSED for part in (place, STRIDE, STRIDE, STRIDE))
+        parts = _shuffle(builder, args[0], ir.Constant(args[0].type, None), order)
+        return builder.bitcast(parts, context.get_value_type(signature.return_type))
+
+    return _VectorType(types.int64, STRIDE)(_SHORTS), emit
 
 
 @intrinsic
@@ -158,9 +206,9 @@ def as_bits(typing_context: Any, flags: Any) -> Any:
     """An integer with a bit for each flag, the first lowest."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(_is_set(builder, args[0]), ir.IntType(WIDTH)), ir.IntType(64))
+        return builder.zext(builder.bitcast(args[0], ir.IntType(flags.count)), ir.IntType(64))
 
-    return types.int64(_INTEGERS), emit
+    return types.int64(flags.flags), emit
 
 
 @intrinsic
@@ -179,17 +227,6 @@ def count_bits(typing_context: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def share_of(typing_context: Any, fraction: Any, count: Any) -> Any:
-    """⌊fraction/2³² × count⌋, from the low 32 bits of each."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        low_half, half = (ir.Constant(_MACHINE_INTEGERS, [value] * WIDTH) for value in (2**32 - 1, 32))
-        return builder.lshr(builder.mul(*(builder.and_(factor, low_half) for factor in args)), half)
-
-    return _INTEGERS(_INTEGERS, _INTEGERS), emit
-
-
-@intrinsic
 def multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(_MACHINE_TYPE, [_MACHINE_TYPE] * 3)
@@ -203,7 +240,17 @@ def total(typing_context: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _reduce(builder, args[0], builder.fadd)
 
-    return types.float64(_VECTOR), emit
+    return types.float64(vector), emit
+
+
+@intrinsic
+def folded(typing_context: Any, vector: Any) -> Any:
+    """The sum of a vector's two halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*_halves(builder, args[0]))
+
+    return _VectorType(vector.entry, vector.count // 2)(vector), emit
 
 
 @intrinsic

@@ -35,7 +35,7 @@ from bandit_gym.core.random import (
     step_key,
     stream,
 )
-from bandit_gym.core.simd import each_cell, each_in_two_vectors
+from bandit_gym.core.simd import each_cell, each_in_two_vectors, each_tile
 
 
 @default_method
@@ -178,12 +178,7 @@ def _pose(problem: Problem, world: World, turn: Turn) -> None:
 @kernel
 def _advance(problem: Problem, world: World, turn: Turn) -> None:
     lanes, step = len(world.seed), world.step[0]
-    # The scattered accesses have a loop of their own, so that the next one vectorises.
-    for lane in range(lanes):
-        arm = chosen_arm(turn, lane)
-        world.pulls[arm, lane] += 1
-        world.chosen_mean[lane] = world.means[arm, lane]
-    each_in_two_vectors(lanes, _pay, (problem, world, turn, step))
+    each_tile(lanes, _pull, (problem, world, turn, step))
     step += 1
     world.step[0] = step
     if problem.means.changes_at(step):
@@ -192,7 +187,18 @@ def _advance(problem: Problem, world: World, turn: Turn) -> None:
 
 
 @kernel
-def _pay(lane: int, problem: Problem, world: World, turn: Turn, step: int) -> None:
+def _pull(first: int, count: int, problem: Problem, world: World, turn: Turn, step: int) -> None:
+    # The scattered accesses have a loop of their own, so that the next one vectorises.
+    for offset in range(count):
+        arm, lane = chosen_arm(turn, first + offset), first + offset
+        world.pulls[arm, lane] += 1
+        world.chosen_mean[lane] = world.means[arm, lane]
+    each_in_two_vectors(count, _pay, (first, problem, world, turn, step))
+
+
+@kernel
+def _pay(offset: int, first: int, problem: Problem, world: World, turn: Turn, step: int) -> None:
+    lane = first + offset
     mean, rng = world.chosen_mean[lane], Rng(step_key(world.noise_key[lane], step), EXACT)
     turn.reward[lane] = problem.noise.reward(chosen_arm(turn, lane) + world.noise_offset[lane], mean, rng)
     world.gap[lane] = world.best_mean[lane] - mean

@@ -13,7 +13,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, Shared
 from bandit_gym.core.maths import exp, fused, sine
-from bandit_gym.core.polar import LARGEST_NORMAL
+from bandit_gym.core.polar import LARGEST_NORMAL, radius
 from bandit_gym.core.random import EXACT, NORMAL, Rng, arm_key
 from bandit_gym.core.simd import each_cell
 from bandit_gym.envs.contextual import MAX_PARAMETERS, ContextualBandit
@@ -43,8 +43,8 @@ class LinearMeans(NamedTuple):
 def _draw_features(feature: int, lane: int, world: World, context: Array, std: float) -> None:
     """One from each end, since a random point has two coordinates."""
     point = Rng(arm_key(context_rng(world, lane).key, feature), EXACT).point(NORMAL)
-    context[(len(context) - 1 - feature) & ARM_MASK, lane] = std * (point.radius * point.cosine)
-    context[feature, lane] = std * (point.radius * point.sine)
+    context[(len(context) - 1 - feature) & ARM_MASK, lane] = std * (radius(point.depth) * point.cosine)
+    context[feature, lane] = std * (radius(point.depth) * point.sine)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from bandit_gym.core.lanes import Array, Turn
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.arena import Arena
-from bandit_gym.evaluation.blocks import Loop, Report, one_by_one, unreported
+from bandit_gym.evaluation.blocks import Loop, Report, one_by_one
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.tally import Batch, Tally
@@ -50,7 +50,7 @@ def _lane_count(plan: Plan) -> int:
     return max(1, min(_MOST_LANES, _MOST_CELLS // cells))
 
 
-def _play_batch(agent: BatchAgent, plan: Plan, runs: range, report: Report = unreported) -> Batch:
+def _play_batch(agent: BatchAgent, plan: Plan, runs: range, report: Report) -> Batch:
     assert plan.arena.bandit is not None
     lanes = _lane_count(plan)
     simulation = Simulation(plan.arena.bandit.problem, lanes)

@@ -20,12 +20,12 @@ class Loop(NamedTuple):
 
     Attributes:
         divide: from an agent and a plan to the runs of each block.
-        play_batch: from an agent, a plan and some runs to their batch, in any process.
+        play_batch: from an agent, a plan, some runs and a `Report` to their batch, in any process.
         play_here: from blocks, a number of workers and a `Report` to their batches, in order.
     """
 
     divide: Callable[[Any, Plan], list[range]]
-    play_batch: Callable[..., Batch]
+    play_batch: Callable[[Any, Plan, range, Report], Batch]
     play_here: Callable[[Sequence["Block"], int, Report], Batches]
 
 
@@ -40,15 +40,14 @@ class Block(NamedTuple):
     def steps(self) -> int:
         return len(self.runs) * self.plan.arena.horizon
 
-    def play(self, *watchers: Any) -> Batch:
-        """`watchers` are the further arguments by which a loop follows its own work."""
+    def play(self, report: Report = unreported) -> Batch:
         try:
-            return self.loop.play_batch(self.entrant, self.plan, self.runs, *watchers)
+            return self.loop.play_batch(self.entrant, self.plan, self.runs, report)
         except InputError as error:
             raise InputError(f"agent {self.name!r}: {error}") from error
 
 
 def one_by_one(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
-    """A `play_here` for loops that report their own steps, and gain nothing from more workers."""
+    """A `play_here` for loops that gain nothing from more workers."""
     for block in blocks:
         yield block.play(report)

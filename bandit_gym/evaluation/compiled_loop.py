@@ -1,8 +1,10 @@
 """Plays built-in agents on built-in problems without returning to Python, on lanes and threads."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from threading import Event, Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -10,76 +12,67 @@ import numpy as np
 from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
-from bandit_gym.core.call import Call, invoke_each
+from bandit_gym.core.call import LANE_COUNTS, Call, invoke_each
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, Widened, lane_arrays
 from bandit_gym.core.simd import STRIDE
 from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation
-from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report
-from bandit_gym.evaluation.feedback import learning_late, queue_bytes
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, one_by_one
+from bandit_gym.evaluation.feedback import IMMEDIATE, learning_late, queue_bytes
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.stopping import Searches, watching
 from bandit_gym.evaluation.tally import Batch, Tally
 
-_MOST_LANES = 128
+_MOST_LANES = LANE_COUNTS[-1]
 _MANY_ARMS, _MANY_STEADY_ARMS = 512, 200
 _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**15
 _OUTER_CACHE_BYTES = 2**20
 _STEADY_LANE_BYTES = 2**9  # What a step touches, where it rescores only one arm.
 _WORTHWHILE_SCORES = 2**26
-_POLL_SECONDS = 0.1
+_SLICE_SECONDS = 0.05  # Between slices, Python reports progress and takes a Ctrl-C.
+_FIRST_SLICE_SCORES = 2**24
 
 
-class _Signals(NamedTuple):
-    """How a running batch and the main thread talk to each other."""
+class _Progress(NamedTuple):
+    """Where a batch stands, between one slice and the next."""
 
-    stop: Array
-    steps_done: Array
-
-
-def _new_signals(stop: Array) -> _Signals:
-    return _Signals(stop, np.zeros(16, np.int64))  # A cache line to itself.
+    first_run: Array
+    step: Array
+    turns: Array  # How many steps of all lanes the next slice takes.
 
 
 def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
-    stop = np.zeros(1, np.int64)
-    pending: deque[tuple[Future[Batch], _Signals]] = deque()
-    reported = finished = 0
+    if min(workers, len(blocks)) == 1:
+        yield from one_by_one(blocks, workers, report)
+        return
+    abandoned, reporting = Event(), Lock()
 
-    def next_batch() -> Batch:
-        nonlocal reported, finished
-        while True:
-            ready = wait([pending[0][0]], _POLL_SECONDS).done
-            done = finished + sum(int(signals.steps_done[0]) for _, signals in pending)
-            report(done - reported)
-            reported = done
-            if ready:
-                future, signals = pending.popleft()
-                finished += int(signals.steps_done[0])
-                return future.result()
+    def report_or_stop(steps: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        with reporting:
+            report(steps)
 
-    # The main thread only waits, and so is free to take a Ctrl-C.
-    pool = ThreadPoolExecutor(workers)
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[Batch]]()
     try:
         for block in blocks:
-            signals = _new_signals(stop)
-            pending.append((pool.submit(block.play, signals), signals))
+            pending.append(pool.submit(block.play, report_or_stop))
             if len(pending) > 3 * workers:
-                yield next_batch()
+                yield pending.popleft().result()
         while pending:
-            yield next_batch()
+            yield pending.popleft().result()
     finally:
-        stop[0] = 1
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
 
 
 def _scores_a_step(agent: Agent) -> int:
     """Roughly what a decision costs, in scores of UCB1."""
-    scored = 1 if getattr(agent.state, "steady", False) else agent.n_arms
-    return scored * (agent.effort + agent.context_size**2 // 16 + agent.context_size) + 16
+    cost = agent.effort + agent.context_size**2 // 16 + agent.context_size
+    return engine.arms_scored(agent.state, agent.n_arms) * cost + 16
 
 
 def _divide(agent: Agent, plan: Plan) -> list[range]:
@@ -89,7 +82,7 @@ def _divide(agent: Agent, plan: Plan) -> list[range]:
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
     """One lane, with vectors across the arms, or as many tiles as suit the cache and the runs."""
-    state, arms, is_steady = agent.state, agent.n_arms, getattr(agent.state, "steady", False)
+    state, arms, is_steady = agent.state, agent.n_arms, engine.is_steady(agent.state)
     lane_bytes = sum(array.nbytes for array in lane_arrays(state)) + 24 * arms
     if STRIDE * (lane_bytes + queue_bytes(plan.feedback, plan.arena.context_size)) > _BLOCK_BYTES:
         return 1
@@ -101,18 +94,17 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
     if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
         return 1
     touched = min(lane_bytes, _STEADY_LANE_BYTES) if is_steady else lane_bytes
-    most = min(_MOST_LANES, max(STRIDE, _INNER_CACHE_BYTES // touched // STRIDE * STRIDE))
-    rounds = -(-plan.runs // most)
-    return padded(-(-plan.runs // rounds), STRIDE)  # Evened out, so that the last round is not mostly idle.
+    mostly_idle = padded(plan.runs, _MOST_LANES) > 1.15 * padded(plan.runs, STRIDE)
+    return STRIDE if mostly_idle or _MOST_LANES * touched > _INNER_CACHE_BYTES else _MOST_LANES
 
 
-def _play_batch(agent: Agent, plan: Plan, runs: range, signals: _Signals | None = None) -> Batch:
+def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
     assert plan.arena.bandit is not None
-    lanes, signals = _lane_count(agent, plan), signals or _new_signals(np.zeros(1, np.int64))
+    lanes, horizon = _lane_count(agent, plan), plan.arena.horizon
     simulation = Simulation(plan.arena.bandit.problem, lanes)
     world, turn = simulation.world, simulation.turn
     block, streams = Widened(agent.state, lanes), new_streams(lanes)
-    choose, learn = engine.bind(block.state, agent.n_arms, streams, turn)
+    choose, learn = engine.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
     )
@@ -128,33 +120,46 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, signals: _Signals | None 
         stages[1].insert(0, count)
         stages[2].insert(0, conclude)
     addresses = [np.array([call.address for call in calls]) for calls in stages]
-    seeds = run_seeds(plan.seed, runs)
-    Call(_play_blocks, seeds, world.seed, plan.arena.horizon, *addresses, signals, release_gil=True).run()
+    progress, seeds = _Progress(*np.zeros((3, 1), np.int64)), run_seeds(plan.seed, runs)
+    play = Call(_play_slice, seeds, world.seed, horizon, *addresses, progress, release_gil=True).run
+    turns, reported = _FIRST_SLICE_SCORES / (lanes * _scores_a_step(agent)), 0
+    while reported < len(runs) * horizon:
+        progress.turns[0], start = 1 + int(turns), time.perf_counter()
+        play()
+        turns = progress.turns[0] * min(8.0, _SLICE_SECONDS / (time.perf_counter() - start + 1e-9))
+        over = min(len(runs), int(progress.first_run[0]))
+        played = over * horizon + min(lanes, len(runs) - over) * int(progress.step[0])
+        report(played - reported)
+        reported = played
     return tally.batch(plan.arena.by_rank, searches=searches)
 
 
 @kernel
-def _play_blocks(
+def _play_slice(
     seeds: Array,
     lane_seeds: Array,
     horizon: int,
     opening: Array,
     each_step: Array,
     closing: Array,
-    signals: _Signals,
+    progress: _Progress,
 ) -> None:
-    lanes = len(lane_seeds)
-    for first in range(0, len(seeds), lanes):
-        in_use = min(lanes, len(seeds) - first)
-        for lane in range(lanes):
-            lane_seeds[lane] = seeds[first + min(lane, in_use - 1)]  # Spare lanes repeat the last run.
-        invoke_each(opening)
-        for _ in range(horizon):
-            if signals.stop[0]:
-                return
+    lanes, first, step, turns = len(lane_seeds), progress.first_run[0], progress.step[0], progress.turns[0]
+    while turns and first < len(seeds):
+        if step == 0:
+            for lane in range(lanes):
+                lane_seeds[lane] = seeds[
+                    min(first + lane, len(seeds) - 1)
+                ]  # Spare lanes repeat the last run.
+            invoke_each(opening)
+        count = min(turns, horizon - step)
+        for _ in range(count):
             invoke_each(each_step)
-            signals.steps_done[0] += in_use
-        invoke_each(closing)
+        step, turns = step + count, turns - count
+        if step == horizon:
+            invoke_each(closing)
+            first, step = first + lanes, 0
+    progress.first_run[0], progress.step[0] = first, step
 
 
 LOOP = Loop(_divide, _play_batch, _play_here)

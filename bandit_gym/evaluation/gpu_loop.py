@@ -16,7 +16,7 @@ from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, zeros
 from bandit_gym.core.threads import Program, accessors
 from bandit_gym.envs.engine import Simulation, World
-from bandit_gym.evaluation.blocks import Loop, Report, one_by_one, unreported
+from bandit_gym.evaluation.blocks import Loop, Report, one_by_one
 from bandit_gym.evaluation.feedback import IMMEDIATE
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
@@ -69,14 +69,14 @@ def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
     assert plan.arena.bandit is not None
     simulation, streams = Simulation(plan.arena.bandit.problem, 1), new_streams(1)
     world, turn, traced = simulation.world, simulation.turn, plan.arena.horizon if plan.trace else 0
-    choose, learn = engine.bind(agent.state, agent.n_arms, streams, turn)
+    choose, learn = engine.bind_in_words(agent.state, agent.n_arms, streams, turn)
     trace = np.zeros((traced, 1), np.int64), np.zeros((traced, 1))
     record = _Record(plan.steps, plan.arena.best_arm, zeros(1), zeros(1), zeros(1), *trace)
     opening = [Call(seed_streams, streams, world.seed), simulation.begin]
     return Program([opening, [choose, simulation.advance, learn]], (world, turn, record)), world, record
 
 
-def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report = unreported) -> Batch:
+def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
     device, (program, world, record) = cuda.Card(), _program(agent, plan)
     start, play = _kernels(program.layout)
     threads, rows = len(runs), _POINTS_A_LAUNCH * _CURVES
@@ -110,7 +110,7 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report = unreport
     return Batch(
         regret=Moments.of_sums(threads, curves[:, _REGRET]),
         reward=Moments.of_sums(threads, curves[:, _REWARD]),
-        arm_counts=arm_counts(fetch(world.pulls), fetch(world.means) if plan.arena.by_rank else None),
+        arm_counts=arm_counts(fetch(world.pulls).T, fetch(world.means).T if plan.arena.by_rank else None),
         optimal_runs=np.rint(optimal).astype(np.int64),
         optimal_steps=int(fetch(record.optimal_steps).sum()),
         final_regret=fetch(record.regret)[:, 0],

@@ -17,7 +17,7 @@ from bandit_gym.envs.base import checked_action
 from bandit_gym.evaluation import cluster
 from bandit_gym.evaluation.arena import Arena, fresh_copy
 from bandit_gym.evaluation.batch_loop import BatchAgent
-from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report
 from bandit_gym.evaluation.entrants import Entrant
 from bandit_gym.evaluation.feedback import IMMEDIATE, LateUpdates, kept
 from bandit_gym.evaluation.parcels import can_travel
@@ -56,7 +56,7 @@ def _divide(entrant: Entrant, plan: Plan) -> list[range]:
     return plan.batches(_WORTHWHILE_STEPS // plan.arena.horizon)
 
 
-def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Report = unreported) -> Batch:
+def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Report) -> Batch:
     arena, turn, gap = plan.arena, new_turn(1), np.zeros(1)
     n_arms = arena.n_actions if arena.bandit is None else arena.bandit.n_arms
     pulls, means = np.zeros((n_arms, 1), np.int64), np.zeros((n_arms, 1))

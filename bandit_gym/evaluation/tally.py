@@ -8,8 +8,7 @@ import numpy as np
 from bandit_gym.core.call import Call, Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
-from bandit_gym.core.maths import add_in_any_order
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.simd import each_summed_lane
 from bandit_gym.evaluation.stopping import Searches
 
 MAX_POINTS = 10_000
@@ -36,9 +35,11 @@ class Moments:
     squares: Array
 
     @classmethod
-    def of(cls, rows: Array) -> "Moments":
-        mean = rows.mean(axis=0)
-        return cls(len(rows), mean, ((rows - mean) ** 2).sum(axis=0))
+    def of(cls, values: Array) -> "Moments":
+        """From a column for each run."""
+        mean = values.mean(axis=1)
+        deviations = values - mean[:, None]
+        return cls(values.shape[1], mean, np.einsum("ij,ij->i", deviations, deviations))
 
     @classmethod
     def of_sums(cls, runs: int, rows: Array) -> "Moments":
@@ -128,8 +129,8 @@ class Tally:
             optimal_steps=np.zeros(1, np.int64),
             final_regret=np.zeros(runs),
             total_reward=np.zeros(runs),
-            pulls=np.zeros((runs, len(pulls))),
-            means=np.zeros((runs, len(pulls))),
+            pulls=np.empty((len(pulls), runs)),
+            means=np.empty((len(pulls), runs)),
             actions=np.zeros(traced, np.int32),
             rewards=np.zeros(traced),
         )
@@ -139,7 +140,7 @@ class Tally:
     def batch(self, by_rank: bool, rewards_changed: bool = False, searches: Searches | None = None) -> Batch:
         sums, runs = self.sums, len(self.sums.final_regret)
         if searches is not None:
-            searches.judge(sums.means)
+            searches.judge(sums.means.T)
         return Batch(
             regret=Moments.of_sums(runs, sums.regret),
             reward=Moments.of_sums(runs, sums.reward),
@@ -156,9 +157,9 @@ class Tally:
 
 
 def arm_counts(pulls: Array, means: Array | None) -> Moments:
-    """From a row for each run. Given the means, arms go by their rank."""
+    """From a column for each run. Given the means, arms go by their rank."""
     if means is not None:
-        pulls = np.take_along_axis(pulls, np.argsort(-means, axis=1, kind="stable"), axis=1)
+        pulls = np.take_along_axis(pulls, np.argsort(-means, axis=0, kind="stable"), axis=0)
     return Moments.of(pulls)
 
 
@@ -175,10 +176,12 @@ def _lanes_in_use(sums: Sums) -> int:
 @kernel
 def _record(sums: Sums, turn: Turn, gap: Array, only_best: int) -> None:
     lanes, first_run, step, point = _lanes_in_use(sums), sums.first_run[0], sums.step[0], sums.point[0]
-    optimal = 0
-    each_lane(len(gap), _accumulate, (sums, turn, gap))
-    for lane in range(lanes):
-        optimal += is_optimal(turn.arm[lane], gap[lane], only_best)
+    if first_run == 0:
+        sums.regret[point, _ORIGIN] = sums.regret_so_far[0] + gap[0]
+        sums.reward[point, _ORIGIN] = turn.reward[0]
+    origins = sums.regret[point, _ORIGIN], sums.reward[point, _ORIGIN]
+    totals = each_summed_lane(lanes, _accumulate, (sums, turn, gap, only_best, origins))
+    optimal = int(totals[4])
     sums.optimal_steps[0] += optimal
     if len(sums.actions):
         for lane in range(lanes):
@@ -186,41 +189,42 @@ def _record(sums: Sums, turn: Turn, gap: Array, only_best: int) -> None:
             sums.rewards[first_run + lane, step] = turn.reward[lane]
     sums.step[0] = step + 1
     if step + 1 == sums.steps[point]:
-        _add(sums.regret, point, sums.regret_so_far, lanes, first_run)
-        _add(sums.reward, point, turn.reward, lanes, first_run)
+        _add(sums.regret, point, totals[0], totals[1])
+        _add(sums.reward, point, totals[2], totals[3])
         sums.optimal_runs[point] += optimal
         sums.point[0] = point + 1
 
 
 @kernel
-def _accumulate(lane: int, sums: Sums, turn: Turn, gap: Array) -> None:
-    sums.regret_so_far[lane] += gap[lane]
-    sums.reward_so_far[lane] += turn.reward[lane]
+def _accumulate(
+    lane: int, sums: Sums, turn: Turn, gap: Array, only_best: int, origins: tuple[float, float]
+) -> tuple[float, ...]:
+    """Return the lane's terms in the sums of regret, of reward and of optimal runs."""
+    regret, reward = sums.regret_so_far[lane] + gap[lane], turn.reward[lane]
+    optimal = 1.0 if is_optimal(turn.arm[lane], gap[lane], only_best) else 0.0
+    sums.regret_so_far[lane] = regret
+    sums.reward_so_far[lane] += reward
+    regret, reward = regret - origins[0], reward - origins[1]
+    return regret, regret * regret, reward, reward * reward, optimal
 
 
 @kernel
-def _add(rows: Array, point: int, values: Array, lanes: int, first_run: int) -> None:
-    if first_run == 0:
-        rows[point, _ORIGIN] = values[0]
-    origin, total, squares = rows[point, _ORIGIN], 0.0, 0.0
-    for lane in range(lanes):
-        distance = values[lane] - origin
-        total = add_in_any_order(total, distance)
-        squares = add_in_any_order(squares, distance * distance)
+def _add(rows: Array, point: int, total: float, squares: float) -> None:
     rows[point, _SUM] += total
     rows[point, _SQUARES] += squares
 
 
 @kernel
 def _finish(sums: Sums, pulls: Array, means: Array) -> None:
-    lanes = _lanes_in_use(sums)
+    lanes, first_run = _lanes_in_use(sums), sums.first_run[0]
     for lane in range(lanes):
-        run = sums.first_run[0] + lane
+        run = first_run + lane
         sums.final_regret[run] = sums.regret_so_far[lane]
         sums.total_reward[run] = sums.reward_so_far[lane]
         sums.regret_so_far[lane] = sums.reward_so_far[lane] = 0.0
-        for arm in range(len(pulls)):
-            sums.pulls[run, arm] = pulls[arm, lane]
-            sums.means[run, arm] = means[arm, lane]
+    for arm in range(len(pulls)):
+        for lane in range(lanes):
+            sums.pulls[arm, first_run + lane] = pulls[arm, lane]
+            sums.means[arm, first_run + lane] = means[arm, lane]
     sums.first_run[0] += lanes
     sums.step[0] = sums.point[0] = 0

@@ -1,0 +1,224 @@
+"""Thompson sampling that skips each Beta draw that is sure to lose, and so chooses as `leaders.py` would.
+
+Each lane first draws for its favourite arm. A cheap hash then rules out most other arms, and the
+rest are drawn packed together. Many arms go in rounds, each of which raises the bar for the next.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.agents import scoring
+from bandit_gym.agents.decision import POINTS_AHEAD, Decision, Streams, begin, pick
+from bandit_gym.core import beta
+from bandit_gym.core.kernel import kernel
+from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
+from bandit_gym.core.maths import bits_of_float
+from bandit_gym.core.random import BETA, ONE_TRY, Rng, arm_key
+from bandit_gym.core.simd import INDEX_MASK, STRIDE, each_cell, each_in_two_vectors, each_in_vector
+from bandit_gym.core.vectors import WIDTH, WORD, as_bits, load_word, padded, word_of
+
+FEWEST_ARMS = 6
+
+_FIRST_ROUND = 2 * WORD  # In arms.
+_GROWTH = 4
+
+
+class Contest(NamedTuple):
+    outlines: Array  # [field of `beta.Outline`, cell]
+    renewed: Array  # [field, lane], for the arms just observed.
+    favourite: PerRun  # An arm that is likely to draw high.
+    bar: PerRun
+    high_bits: Array  # Of each cell's point.
+    contends: Array  # A flag for each cell.
+    cells: Array  # Those drawn for in this decision.
+    draws: Array
+    rejected: Array  # Places in that list.
+    leaders: Array  # A cell for each lane, and one for all that lose.
+
+
+def new_contest(n_arms: int, lanes: int) -> Contest:
+    cells, fields = padded(n_arms * lanes, WORD) + WORD + 1, len(beta.Outline._fields)
+    return Contest(
+        outlines=zeros(fields, padded(cells, STRIDE), dtype=np.float32),
+        renewed=zeros(fields, lanes, dtype=np.float32),
+        favourite=zeros(lanes, dtype=np.int64),
+        bar=zeros(lanes, dtype=np.float32),
+        high_bits=zeros(cells, dtype=np.int32),
+        contends=zeros(cells, dtype=np.uint8),
+        cells=zeros(cells, dtype=np.int64),
+        draws=zeros(cells),
+        rejected=zeros(cells, dtype=np.int64),
+        leaders=zeros(lanes + 1, dtype=np.int64),
+    )
+
+
+@kernel
+def choose(
+    state: Any, n_arms: int, streams: Streams, decision: Decision, contest: Contest, turn: Turn
+) -> None:
+    lanes = len(turn.arm)
+    begin(state, streams, decision, turn, False)
+    if streams.acts[0] == 0:
+        _start(state, n_arms, contest)
+    for lane in range(lanes):
+        contest.cells[lane] = contest.favourite[lane] * lanes + lane
+        decision.best[lane] = -math.inf
+    drawn, listed, sifted = 0, lanes, 0
+    while True:
+        _draw(state, decision, contest, drawn, listed)
+        if sifted == n_arms:
+            break
+        last = min(n_arms, max(_FIRST_ROUND, _GROWTH * sifted))
+        drawn, listed, sifted = listed, _sift(decision, contest, sifted, last, listed), last
+    if _find_leaders(decision, contest, listed) > lanes:
+        _break_ties(n_arms, decision, contest, listed)
+    for lane in range(lanes):
+        turn.arm[lane] = scoring.arm_and_lane(contest.leaders[lane], decision)[0]
+    streams.acts[0] += 1
+
+
+@kernel
+def _start(state: Any, n_arms: int, contest: Contest) -> None:
+    lanes = len(contest.bar)
+    each_cell(n_arms, lanes, _set_outline, (state, contest))
+    for lane in range(lanes):
+        contest.favourite[lane] = 0
+        for arm in range(n_arms):
+            _consider(contest, arm, lane)
+
+
+@kernel
+def _set_outline(arm: int, lane: int, state: Any, contest: Contest) -> None:
+    _write(contest.outlines, _cell(contest, arm, lane), beta.outline(*state.beta_shapes(arm, lane)))
+
+
+@kernel
+def follow(state: Any, contest: Contest, turn: Turn) -> None:
+    """Take in the new shapes of the arms that were observed."""
+    each_in_two_vectors(len(turn.arm), _renew_outline, (state, contest, turn))
+    for lane in range(len(turn.arm)):
+        arm = chosen_arm(turn, lane)
+        _write(contest.outlines, _cell(contest, arm, lane), _read(contest.renewed, lane))
+        _consider(contest, arm, lane)
+
+
+@kernel
+def _renew_outline(lane: int, state: Any, contest: Contest, turn: Turn) -> None:
+    _write(contest.renewed, lane, beta.outline(*state.beta_shapes(chosen_arm(turn, lane), lane)))
+
+
+@kernel
+def _consider(contest: Contest, arm: int, lane: int) -> None:
+    centres, favourite = contest.outlines[0], contest.favourite[lane]
+    is_better = centres[_cell(contest, arm, lane)] > centres[_cell(contest, favourite, lane)]
+    contest.favourite[lane] = arm if is_better else favourite
+
+
+@kernel
+def _cell(contest: Contest, arm: int, lane: int) -> int:
+    return ((arm * len(contest.bar)) & INDEX_MASK) + lane
+
+
+@kernel
+def _read(table: Array, place: int) -> beta.Outline:
+    return beta.Outline(table[0, place], table[1, place], table[2, place])
+
+
+@kernel
+def _write(table: Array, place: int, outline: beta.Outline) -> None:
+    table[0, place], table[1, place], table[2, place] = outline
+
+
+@kernel
+def _sift(decision: Decision, contest: Contest, first_arm: int, last_arm: int, count: int) -> int:
+    """Add to the `count` listed cells those of these arms that may beat their lane's best."""
+    lanes = len(contest.bar)
+    each_in_two_vectors(lanes, _set_bar, (decision, contest))
+    each_cell(last_arm - first_arm, lanes, _hash_high_half, (decision, contest, first_arm & ARM_MASK))
+    each_cell(last_arm - first_arm, lanes, _flag, (contest, first_arm & ARM_MASK))
+    for lane in range(lanes):
+        contest.contends[_cell(contest, contest.favourite[lane], lane)] = 0
+    for first in range(first_arm * lanes, last_arm * lanes, WORD):
+        flags = as_bits(load_word(contest.contends, first) != word_of(np.uint8(0)))
+        count = scoring.list_cells(contest.cells, count, first, flags)
+    return count
+
+
+@kernel
+def _set_bar(lane: int, decision: Decision, contest: Contest) -> None:
+    contest.bar[lane] = beta.bar(decision.best[lane])
+
+
+@kernel
+def _hash_high_half(offset: int, lane: int, decision: Decision, contest: Contest, first_arm: int) -> None:
+    rng = Rng(arm_key(decision.key[lane], first_arm + offset), ONE_TRY)
+    contest.high_bits[_cell(contest, first_arm + offset, lane)] = rng.halves(BETA)[0]
+
+
+@kernel
+def _flag(offset: int, lane: int, contest: Contest, first_arm: int) -> None:
+    cell = _cell(contest, first_arm + offset, lane)
+    outline = _read(contest.outlines, cell)
+    contest.contends[cell] = not beta.falls_short(outline, contest.high_bits[cell], contest.bar[lane])
+
+
+@kernel
+def _draw(state: Any, decision: Decision, contest: Contest, first: int, last: int) -> None:
+    """Draw for a stretch of the listed cells, and raise each lane's best."""
+    for place in range(last, last + WIDTH):  # Leftovers would take the scalar path.
+        contest.cells[place & INDEX_MASK] = 0
+    for start in range(first, last, POINTS_AHEAD):
+        count = (min(POINTS_AHEAD, last - start) + WIDTH - 1) & -WIDTH
+        each_in_vector(count, _hash, (decision, contest, start & INDEX_MASK))
+        scoring.shape_points(decision.points, count)
+        each_in_vector(count, _try, (state, decision, contest, start & INDEX_MASK))
+    rejected = scoring.list_nans(contest.rejected, contest.draws, first, last)
+    for place in range(rejected):
+        decision.waiting[place] = contest.cells[contest.rejected[place] & INDEX_MASK]
+    scoring.retry(state, decision, rejected)
+    for place in range(rejected):
+        contest.draws[contest.rejected[place] & INDEX_MASK] = decision.latest[place]
+    for place in range(first & INDEX_MASK, last):
+        lane = scoring.arm_and_lane(contest.cells[place], decision)[1]
+        decision.best[lane] = max(decision.best[lane], contest.draws[place])
+
+
+@kernel
+def _hash(place: int, decision: Decision, contest: Contest, start: int) -> None:
+    arm, lane = scoring.arm_and_lane(contest.cells[start + place], decision)
+    scoring.hash_point(decision, arm, lane, place)
+
+
+@kernel
+def _try(place: int, state: Any, decision: Decision, contest: Contest, start: int) -> None:
+    arm, lane = scoring.arm_and_lane(contest.cells[start + place], decision)
+    contest.draws[start + place] = scoring.score_at_point(state, decision, arm, lane, place)
+
+
+@kernel
+def _find_leaders(decision: Decision, contest: Contest, listed: int) -> int:
+    """Note a cell with each lane's best draw, and return how many such cells there are."""
+    count = 0
+    for place in range(listed):
+        lane = scoring.arm_and_lane(contest.cells[place], decision)[1]
+        leads = bits_of_float(contest.draws[place]) == bits_of_float(decision.best[lane])
+        contest.leaders[lane if leads else len(contest.bar)] = contest.cells[place]
+        count += leads
+    return count
+
+
+@kernel
+def _break_ties(n_arms: int, decision: Decision, contest: Contest, listed: int) -> None:
+    """Of a lane's leading cells, the lottery picks one by its place among them. This is rare."""
+    lanes, scores = len(contest.bar), decision.scores
+    scores[: n_arms * lanes] = -math.inf
+    for place in range(listed):
+        scores[contest.cells[place]] = contest.draws[place]
+    for lane in range(lanes):
+        tied = 0
+        for cell in range(lane, n_arms * lanes, lanes):
+            decision.waiting[tied] = cell
+            tied += scores[cell] == decision.best[lane]
+        contest.leaders[lane] = decision.waiting[pick(decision.lottery[lane], tied)]
