@@ -6,11 +6,14 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.columns import write_lowest
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun
 from bandit_gym.core.maths import exp, log_of_normal
+from bandit_gym.core.random import NOTHING
 
 _NEWTON_STEPS = 6
 
@@ -30,11 +33,7 @@ class Losses(NamedTuple):
         self.step[lane] += 1.0
 
     def settle(self, lanes: range) -> None:
-        for lane in lanes:
-            self.least[lane] = math.inf
-        for arm in range(len(self.excess)):
-            for lane in lanes:
-                self.least[lane] = min(self.least[lane], self.excess[arm, lane])
+        write_lowest(self.excess, lanes, self.least)
         for arm in range(len(self.excess)):
             for lane in lanes:
                 self.excess[arm, lane] -= self.least[lane]
@@ -50,6 +49,7 @@ def _new_losses(agent: Agent, reward_bounds: ArrayLike) -> Losses:
     return Losses(agent.per_arm(), agent.per_run(), agent.per_run(1.0), low, high)
 
 
+@draws(NOTHING)
 @compiled
 class ExponentialWeights(NamedTuple):
     losses: Losses
@@ -103,6 +103,7 @@ class Exp3(Agent):
         self.state = ExponentialWeights(losses, self.per_run(rate), anytime=learning_rate is None)
 
 
+@draws(NOTHING)
 @compiled
 class TsallisWeights(NamedTuple):
     """With η = 2/√t, the paper's 4/(η(L − x))² is t/(excess + offset)²."""

@@ -8,7 +8,7 @@ from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
 from bandit_gym.core.random import AGENT, EXACT, NOTHING, Rng, step_key, stream, unit
-from bandit_gym.core.simd import STRIDE, each_in_two_vectors
+from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane
 from bandit_gym.core.vectors import WORD, padded
 
 POINTS_AHEAD = 256
@@ -54,9 +54,8 @@ def new_streams(lanes: int) -> Streams:
 
 
 def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
-    if lanes > 1 and hasattr(state, "score"):
-        assert not lanes % STRIDE, "scores are stored in whole tiles"
-        assert n_arms < 2**15, "a tile counts its leaders in 16 bits"
+    assert lanes == 1 or not lanes % STRIDE, "lanes go in whole tiles"
+    assert lanes == 1 or n_arms < 2**15 or hasattr(state, "weight"), "a tile counts its leaders in 16 bits"
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
     draw = getattr(state, "draws", NOTHING)
@@ -75,6 +74,15 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )
+
+
+@kernel
+def each_in_tile(decision: Decision, function: Any, arguments: Any) -> None:
+    """For a function of a lane's offset that calls the state's `score` or `weight`."""
+    if decision.vectorises:
+        each_in_two_vectors(STRIDE, function, arguments)
+    else:
+        each_lane(STRIDE, function, arguments)
 
 
 @kernel

@@ -1,56 +1,77 @@
 """Draws an arm in proportion to its weight: the first whose running total passes a random level."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.agents.decision import Decision, Streams, begin
+from bandit_gym.agents.decision import Decision, Streams, begin, each_in_tile
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import ARM_MASK, Turn, chosen_arm
+from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
 from bandit_gym.core.random import unit
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane, each_tile
+from bandit_gym.core.vectors import load_tile, store, tile_of
 
 LEAST_MASKED_WEIGHT = 1e-300  # A mask may leave only arms whose weights have underflowed.
 
 
+class Totals(NamedTuple):
+    running: Array  # [arm, lane of a tile]
+    total: PerRun
+    level: PerRun
+
+
+def new_totals(n_arms: int, lanes: int) -> Totals:
+    return Totals(zeros(n_arms * STRIDE + 1), zeros(lanes), zeros(lanes))
+
+
 @kernel
-def draw(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
-    lanes = len(turn.arm)
+def draw(
+    state: Any, n_arms: int, streams: Streams, decision: Decision, totals: Totals, is_noted: bool, turn: Turn
+) -> None:
+    """`is_noted` says whether the propensities are needed."""
     begin(state, streams, decision, turn, True)
-    for lane in range(lanes):
-        decision.best[lane] = 0.0
-    for arm in range(n_arms & ARM_MASK):
-        each_lane(lanes, _add_weight, (state, decision, arm))
-    if each_lane(lanes, _set_level, (decision, turn)):
+    if each_tile(len(turn.arm), _draw_tile, (state, n_arms, decision, totals, turn)):
         refuse_weights()
-    for arm in range((n_arms - 1) & ARM_MASK):
-        each_lane(lanes, _pass_arm, (decision, turn, arm))
-    each_lane(lanes, _note_propensity, (state, decision, turn))
+    if is_noted:
+        each_lane(len(turn.arm), _note_propensity, (state, totals, turn))
     streams.acts[0] += 1
 
 
 @kernel
-def _add_weight(lane: int, state: Any, decision: Decision, arm: int) -> None:
-    total = decision.best[lane] + state.weight(arm, lane)
-    decision.best[lane] = decision.scores[arm * len(decision.key) + lane] = total
+def _draw_tile(
+    first: int, count: int, state: Any, n_arms: int, decision: Decision, totals: Totals, turn: Turn
+) -> bool:
+    """Return whether any lane's total is unusable."""
+    total, passed = tile_of(0.0), tile_of(0)
+    for arm in range(n_arms & ARM_MASK):
+        each_in_tile(decision, _write_in_tile, (state, totals, arm, first))
+        total = total + load_tile(totals.running, arm * STRIDE)
+        store(totals.running, arm * STRIDE, total)
+    store(totals.total, first, total)
+    unusable = each_in_two_vectors(STRIDE, _set_level, (decision, totals, first))
+    drawn = load_tile(totals.level, first)
+    for arm in range(n_arms - 1):
+        passed = passed + (load_tile(totals.running, arm * STRIDE) <= drawn)
+    store(turn.arm, first, passed)
+    return bool(unusable)
 
 
 @kernel
-def _set_level(lane: int, decision: Decision, turn: Turn) -> bool:
-    total = decision.best[lane]
-    decision.runner_up[lane], turn.arm[lane] = level(total, decision.lottery[lane]), 0
-    return not usable(total)
+def _write_in_tile(offset: int, state: Any, totals: Totals, arm: int, first: int) -> None:
+    totals.running[arm * STRIDE + offset] = state.weight(arm, first + offset)
 
 
 @kernel
-def _pass_arm(lane: int, decision: Decision, turn: Turn, arm: int) -> None:
-    turn.arm[lane] += decision.scores[arm * len(decision.key) + lane] <= decision.runner_up[lane]
+def _set_level(offset: int, decision: Decision, totals: Totals, first: int) -> bool:
+    lane = first + offset
+    totals.level[lane] = level(totals.total[lane], decision.lottery[lane])
+    return not usable(totals.total[lane])
 
 
 @kernel
-def _note_propensity(lane: int, state: Any, decision: Decision, turn: Turn) -> None:
-    turn.propensity[lane] = state.weight(chosen_arm(turn, lane), lane) / decision.best[lane]
+def _note_propensity(lane: int, state: Any, totals: Totals, turn: Turn) -> None:
+    turn.propensity[lane] = state.weight(chosen_arm(turn, lane), lane) / totals.total[lane]
 
 
 @kernel

@@ -12,12 +12,12 @@ from typing import Any, cast
 
 from bandit_gym.agents import alone, contenders, drawing, leaders, shortlist
 from bandit_gym.agents.decision import Decision, Streams, new_decision
-from bandit_gym.core.call import Call
+from bandit_gym.core.call import Call, Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State, default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
 from bandit_gym.core.random import BETA
-from bandit_gym.core.simd import each_lane, each_scattering_lane
+from bandit_gym.core.simd import each_in_two_vectors, each_scattering_lane
 from bandit_gym.core.vectors import WORD
 
 
@@ -155,8 +155,11 @@ def bind_choice(
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
     lanes = len(turn.arm)
     arguments = state, n_arms, streams, new_decision(state, n_arms, lanes, available)
+    if hasattr(state, "weight") and lanes == 1:
+        return Call(drawing.draw_alone, *arguments, turn, lanes=1)
     if hasattr(state, "weight"):
-        return Call(drawing.draw_alone if lanes == 1 else drawing.draw, *arguments, turn, lanes=lanes)
+        totals, is_noted = drawing.new_totals(n_arms, lanes), Constant(not hasattr(state, "observe"))
+        return Call(drawing.draw, *arguments, totals, is_noted, turn, lanes=lanes)
     if lanes == 1:
         return Call(alone.choose, *arguments, alone.new_groups(n_arms), turn, lanes=1)
     rejects = getattr(state, "draws", BETA) == BETA
@@ -189,7 +192,7 @@ def _learn(state: Any, turn: Turn) -> None:
 def _learn_and_follow(state: Any, decision: Decision, turn: Turn) -> None:
     each_scattering_lane(len(turn.arm), _observe_and_note, (state, decision, turn))
     state.settle(range(len(turn.arm)))
-    each_lane(len(turn.arm), leaders.follow, (decision, turn))
+    each_in_two_vectors(len(turn.arm), leaders.follow, (decision, turn))
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from bandit_gym.agents.decision import Decision, Streams, begin, lead_or_explore, pick
 from bandit_gym.agents.scoring import MOST_ROWS, Rows, refuse_nan, score, score_rows, settle_rejected
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import Array, Turn, chosen_arm
+from bandit_gym.core.lanes import ARM_MASK, Array, Turn, chosen_arm
 from bandit_gym.core.random import ONE_TRY
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane, each_tile
 from bandit_gym.core.vectors import (
@@ -146,6 +146,7 @@ def follow(lane: int, decision: Decision, turn: Turn) -> None:
     best, runner_up = decision.best[lane], decision.runner_up[lane]
     overtakes = (arm != leader) & (value > best)
     rival = best if overtakes else -math.inf if arm == leader else value
-    decision.leader[lane] = arm if overtakes else leader
-    decision.best[lane] = value if overtakes | (arm == leader) else best
-    decision.runner_up[lane] = runner_up if (rival <= runner_up) | math.isnan(runner_up) else rival
+    # The needless arithmetic keeps LLVM from using masked stores, which are very slow.
+    decision.leader[lane] = (arm if overtakes else leader) & ARM_MASK
+    decision.best[lane] = (value if overtakes | (arm == leader) else best) + 0.0
+    decision.runner_up[lane] = (runner_up if (rival <= runner_up) | math.isnan(runner_up) else rival) + 0.0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.agents.decision import POINTS_AHEAD, Decision, Points
+from bandit_gym.agents.decision import POINTS_AHEAD, Decision, Points, each_in_tile
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import ARM_MASK, Array
 from bandit_gym.core.polar import Polar, direction, polar
@@ -54,10 +54,7 @@ def score_rows(state: Any, decision: Decision, rows: Rows) -> tuple[Any, bool]:
             each_in_two_vectors(STRIDE, _hash, (decision, rows, row))
         shape_points(decision.points, rows.size * STRIDE)
     for row in range(rows.size):
-        if decision.vectorises:
-            each_in_two_vectors(STRIDE, _try_in_row, (state, decision, rows, row))
-        else:
-            each_lane(STRIDE, _try_in_row, (state, decision, rows, row))
+        each_in_tile(decision, _try_in_row, (state, decision, rows, row))
         scores = load_tile(decision.scores, rows.cell(row))
         best, sums = maximum(best, scores), sums + folded(folded(scores))
     return best, as_bits(sums != sums) != 0

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.agents import leaders
-from bandit_gym.agents.decision import Decision, Streams, begin
+from bandit_gym.agents.decision import Decision, Streams, begin, each_in_tile
 from bandit_gym.agents.scoring import refuse_nan, score
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, lane_arrays, map_lanes, zeros
@@ -121,7 +121,7 @@ def _lead(first: int, count: int, n_arms: int, acts: int, decision: Decision, sh
             )
         if leaders.find(first, count, shortlist.listed, shortlist.slots[tile], decision, False):
             return True
-        stands = acts <= shortlist.expiry[tile] and not each_lane(
+        stands = acts <= shortlist.expiry[tile] and not each_in_two_vectors(
             STRIDE, _fails, (decision, shortlist, first)
         )
         if stands:
@@ -150,7 +150,7 @@ def _renew(first: int, n_arms: int, steps: int, decision: Decision, shortlist: S
     shortlist.later.wait(range(first, first + STRIDE), steps + 1)
     store(shortlist.origin, first, load_tile(shortlist.next_origin, first))
     for arm in range(n_arms):
-        each_in_two_vectors(STRIDE, _grade_arm, (decision, shortlist, arm & ARM_MASK, first))
+        each_in_tile(decision, _grade_arm, (decision, shortlist, arm & ARM_MASK, first))
         store(shortlist.grades, arm * STRIDE, narrowed(load_tile(shortlist.row, 0)))
     store(shortlist.pass_mark, first, widened(_mark_that_enough_pass(n_arms, shortlist)))
     each_lane(STRIDE, _admit_the_best, (decision, shortlist, first))

@@ -4,13 +4,17 @@ import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.core import checks
+from bandit_gym.core.columns import write_highest, write_sums
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import Array, PerArm, PerRun
-from bandit_gym.core.maths import exp
+from bandit_gym.core.lanes import Array, PerArm, PerRun, fill
+from bandit_gym.core.maths import odds
+from bandit_gym.core.random import NOTHING
 from bandit_gym.core.simd import each_cell
 
 
+@draws(NOTHING)
 @compiled
 class Preferences(NamedTuple):
     preference: PerArm
@@ -37,13 +41,12 @@ class Preferences(NamedTuple):
     def settle(self, lanes: range) -> None:
         steps = self.steps[lanes.start] + 1.0
         step_size = self.learning_rate / math.sqrt(steps / self.decay + 1.0)
-        for lane in lanes:
-            self.steps[lane], self.step_size[lane] = steps, step_size
+        fill(self.steps, lanes, steps)
+        fill(self.step_size, lanes, step_size)
         self.renew(lanes)
 
     def rearrange(self, places: Array, lanes: range) -> None:
-        for lane in lanes:
-            self.push[lane] = 0.0
+        fill(self.push, lanes, 0.0)
         self.renew(lanes)
 
     def renew(self, lanes: range) -> None:
@@ -51,22 +54,22 @@ class Preferences(NamedTuple):
         arms = len(self.preference)
         for lane in lanes:
             self.push[lane] /= self.total_odds[lane]
-            self.highest[lane] = -math.inf
-            self.total_odds[lane] = 0.0
-        for arm in range(arms):
-            for lane in lanes:
-                self.preference[arm, lane] -= self.push[lane] * self.odds[arm, lane]
-                self.highest[lane] = max(self.highest[lane], self.preference[arm, lane])
+        each_cell(arms, len(lanes), _push_back, (self, lanes.start))
+        write_highest(self.preference, lanes, self.highest)
         each_cell(arms, len(lanes), _set_odds, (self, lanes.start))
-        for arm in range(arms):
-            for lane in lanes:
-                self.total_odds[lane] += self.odds[arm, lane]
+        write_sums(self.odds, lanes, self.total_odds)
+
+
+@kernel
+def _push_back(arm: int, offset: int, state: Preferences, first: int) -> None:
+    lane = first + offset
+    state.preference[arm, lane] -= state.push[lane] * state.odds[arm, lane]
 
 
 @kernel
 def _set_odds(arm: int, offset: int, state: Preferences, first: int) -> None:
     lane = first + offset
-    state.odds[arm, lane] = exp(state.preference[arm, lane] - state.highest[lane])
+    state.odds[arm, lane] = odds(state.preference[arm, lane] - state.highest[lane])
 
 
 class GradientBandit(Agent):

@@ -22,6 +22,18 @@ _ATANH = tuple(2 / (2 * k + 1) for k in reversed(range(10)))
 _EXP = tuple(1 / math.factorial(k) for k in reversed(range(14)))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
 
+# An interpolant at Chebyshev's nodes, for |x| ≤ ½ ln 2.
+_SHORT_EXP = (
+    0.000198992742976,
+    0.0013941108434,
+    0.00833329848318,
+    0.0416663528968,
+    0.16666666719,
+    0.500000004712,
+    1.0,
+    1.0,
+)
+
 
 def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(args[0], context.get_value_type(signature.return_type))
@@ -88,6 +100,16 @@ def exp(x: float) -> float:
     rest = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
     result: float = polynomial(rest, _EXP) * float_from_bits((bits_of_float(shifted) + 1023) << 52)
     return 0.0 if x < -708.0 else math.inf if x > 709.0 else result
+
+
+@kernel
+def odds(x: float) -> float:
+    """eˣ for x ≤ 0, to 2·10⁻¹⁰ and in half the work of `exp`. It is 0 below e⁻⁷⁰⁹."""
+    x = -709.0 if x < -709.0 else x  # Whose power of two has the bits of 0.
+    shifted = fused(x, 1 / math.log(2.0), _ROUNDER + 1023)
+    rest = fused(shifted - (_ROUNDER + 1023), -math.log(2.0), x)
+    result: float = polynomial(rest, _SHORT_EXP) * float_from_bits(bits_of_float(shifted) << 52)
+    return result
 
 
 @kernel

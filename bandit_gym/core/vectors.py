@@ -5,7 +5,7 @@ Operators work entry by entry. Comparisons give flags, which `+` counts as 0 or 
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -94,27 +94,35 @@ def _reduce(builder: Any, vector: Any, combine: Any) -> Any:
     return builder.extract_element(vector, _INDEX(0))
 
 
-def _larger(builder: Any, first: Any, second: Any) -> Any:
-    compare = builder.icmp_signed if isinstance(first.type.element, ir.IntType) else builder.fcmp_ordered
-    return builder.select(compare(">", second, first), second, first)
+def _better(builder: Any, order: str, first: Any, second: Any) -> Any:
+    is_integer = isinstance(getattr(first.type, "element", first.type), ir.IntType)
+    compare = builder.icmp_signed if is_integer else builder.fcmp_ordered
+    return builder.select(compare(order, second, first), second, first)
+
+
+def _spaced_entries(
+    context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int
+) -> Iterator[Any]:
+    """Pointers into a GPU thread's array, whose entries are evenly spaced."""
+    spaced = context.make_array(kind)(context, builder, array)
+    stride = builder.udiv(
+        builder.extract_value(spaced.strides, kind.ndim - 1), start.type(kind.dtype.bitwidth // 8)
+    )
+    for place in range(count):
+        yield builder.gep(spaced.data, [builder.mul(builder.add(start, start.type(place)), stride)])
 
 
 def _loader(count: int) -> Callable[..., Any]:
     def load(typing_context: Any, array: Any, start: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            kind, size = signature.return_type, array.dtype.bitwidth // 8
+            kind = signature.return_type
             if array.layout == "C":
-                return builder.load(_pointer(context, builder, signature, args, kind), align=size)
-            # A GPU thread's entries are evenly spaced.
-            spaced, vector = (
-                context.make_array(array)(context, builder, args[0]),
-                context.get_constant_null(kind),
-            )
-            stride = builder.udiv(builder.extract_value(spaced.strides, array.ndim - 1), args[1].type(size))
-            for place in range(count):
-                offset = builder.mul(builder.add(args[1], args[1].type(place)), stride)
-                entry = builder.load(builder.gep(spaced.data, [offset]))
-                vector = builder.insert_element(vector, entry, _INDEX(place))
+                return builder.load(
+                    _pointer(context, builder, signature, args, kind), align=array.dtype.bitwidth // 8
+                )
+            vector = context.get_constant_null(kind)
+            for place, entry in enumerate(_spaced_entries(context, builder, array, args[0], args[1], count)):
+                vector = builder.insert_element(vector, builder.load(entry), _INDEX(place))
             return vector
 
         return _VectorType(array.dtype, count)(array, types.int64), emit
@@ -141,7 +149,15 @@ repeated, tile_of, word_of = map(_repeater, (WIDTH, STRIDE, WORD))
 @intrinsic
 def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _pointer(context, builder, signature, args, vector), array.dtype.bitwidth // 8)
+        if array.layout == "C":
+            builder.store(
+                args[2], _pointer(context, builder, signature, args, vector), array.dtype.bitwidth // 8
+            )
+        else:
+            for place, entry in enumerate(
+                _spaced_entries(context, builder, array, args[0], args[1], vector.count)
+            ):
+                builder.store(builder.extract_element(args[2], _INDEX(place)), entry)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, _VectorType(array.dtype, vector.count)), emit
@@ -149,14 +165,19 @@ def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
 
 @intrinsic
 def maximum(typing_context: Any, first: Any, second: Any) -> Any:
-    """The larger of each pair. A NaN in `second` is passed over."""
-    return first(first, first), lambda context, builder, signature, args: _larger(builder, *args)
+    """The larger of each pair, or of two numbers. A NaN in `second` is passed over."""
+    return first(first, first), lambda context, builder, signature, args: _better(builder, ">", *args)
+
+
+@intrinsic
+def minimum(typing_context: Any, first: Any, second: Any) -> Any:
+    return first(first, first), lambda context, builder, signature, args: _better(builder, "<", *args)
 
 
 @intrinsic
 def largest(typing_context: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _reduce(builder, args[0], partial(_larger, builder))
+        return _reduce(builder, args[0], partial(_better, builder, ">"))
 
     return types.float64(_VECTOR), emit
 

@@ -5,13 +5,13 @@ methods below, and a model of the noise, with `reward(arm, mean, rng)`. A contex
 `pose(world, context)` instead, which writes each lane's context and the means that go with it.
 """
 
-import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bandit_gym.core.call import Call
+from bandit_gym.core.columns import write_highest
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import (
     Array,
@@ -212,10 +212,9 @@ def _move_mean(arm: int, lane: int, problem: Problem, world: World, step: int, p
 
 @kernel
 def _find_best(problem: Problem, world: World) -> None:
-    n_arms, lanes = world.means.shape
-    for lane in range(lanes):
-        world.best_mean[lane] = -math.inf
-    only = problem.means.benchmark_arm()
-    for arm in range(n_arms) if only < 0 else range(only, only + 1):
+    only, lanes = problem.means.benchmark_arm(), len(world.seed)
+    if only < 0:
+        write_highest(world.means, range(lanes), world.best_mean)
+    else:
         for lane in range(lanes):
-            world.best_mean[lane] = max(world.best_mean[lane], world.means[arm, lane])
+            world.best_mean[lane] = world.means[only, lane]

@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from bandit_gym.core.lanes import Array, Turn
+from bandit_gym.core.simd import STRIDE
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.blocks import Loop, Report, one_by_one
@@ -47,7 +48,7 @@ def _lane_count(plan: Plan) -> int:
     # A network's rounding depends on the shape of its input. So a run keeps the same lane of the
     # same number of lanes, however many runs there are.
     cells = plan.arena.n_actions + math.prod(plan.arena.env.observation_space.shape or ())
-    return max(1, min(_MOST_LANES, _MOST_CELLS // cells))
+    return max(1, min(_MOST_LANES, _MOST_CELLS // cells // STRIDE * STRIDE))
 
 
 def _play_batch(agent: BatchAgent, plan: Plan, runs: range, report: Report) -> Batch:
