@@ -30,7 +30,7 @@ class Contest(NamedTuple):
     renewed: Array  # [field, lane], for the arms just observed.
     favourite: PerRun  # An arm that is likely to draw high.
     bar: PerRun
-    high_bits: Array  # Of each cell's point.
+    words: Array  # The first of each cell's point.
     contends: Array  # A flag for each cell.
     cells: Array  # Those drawn for in this decision.
     draws: Array
@@ -45,7 +45,7 @@ def new_contest(n_arms: int, lanes: int) -> Contest:
         renewed=zeros(fields, lanes, dtype=np.float32),
         favourite=zeros(lanes, dtype=np.int64),
         bar=zeros(lanes, dtype=np.float32),
-        high_bits=zeros(cells, dtype=np.int32),
+        words=zeros(cells, dtype=np.uint32),
         contends=zeros(cells, dtype=np.uint8),
         cells=zeros(cells, dtype=np.int64),
         draws=zeros(cells),
@@ -154,14 +154,14 @@ def _set_bar(lane: int, decision: Decision, contest: Contest) -> None:
 @kernel
 def _hash_high_half(offset: int, lane: int, decision: Decision, contest: Contest, first_arm: int) -> None:
     rng = Rng(arm_key(decision.key[lane], first_arm + offset), ONE_TRY)
-    contest.high_bits[_cell(contest, first_arm + offset, lane)] = rng.halves(BETA)[0]
+    contest.words[_cell(contest, first_arm + offset, lane)] = rng.words(BETA)[0]
 
 
 @kernel
 def _flag(offset: int, lane: int, contest: Contest, first_arm: int) -> None:
     cell = _cell(contest, first_arm + offset, lane)
     outline = _read(contest.outlines, cell)
-    contest.contends[cell] = not beta.falls_short(outline, contest.high_bits[cell], contest.bar[lane])
+    contest.contends[cell] = not beta.falls_short(outline, contest.words[cell], contest.bar[lane])
 
 
 @kernel

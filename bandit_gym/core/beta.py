@@ -16,7 +16,7 @@ import numpy as np
 
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.maths import exp, fused, polynomial
-from bandit_gym.core.polar import LEVELS, Polar, level, radius
+from bandit_gym.core.polar import LEVELS, Polar, level, radius, sketch
 from bandit_gym.core.single import (
     above_minus_log_of_fraction,
     inverse_cube_root,
@@ -78,10 +78,10 @@ def propose(point: Polar, a: float, b: float, is_first: bool) -> Proposal:
 
 @kernel
 def passes(proposal: Proposal, bits: Any, a: float, b: float) -> bool:
-    """The exact test. The 31 bits refine the proposal's level into a uniform number."""
+    """The exact test. The 32 bits refine the proposal's level into a uniform number."""
     if proposal.sure:
         return True
-    below_one = (LEVELS - 1 - proposal.level) * 2**19 + (bits >> 12)
+    below_one = (LEVELS - 1 - proposal.level) * 2**19 + (bits >> 13)
     risk = _risk(proposal.step_a, a) + _risk(proposal.step_b, b)
     return bool(risk < minus_log_of_fraction(below_one))
 
@@ -130,10 +130,12 @@ def bar(value: float) -> Any:
 
 
 @kernel
-def falls_short(outline: Outline, high_bits: Any, bar: Any) -> bool:
-    """Whether the draw is sure to lie below the bar, from the high half of its first point."""
+def falls_short(outline: Outline, word: Any, bar: Any) -> bool:
+    """Whether the draw is sure to lie below the bar, from the first word of its first point."""
+    (high_bits, lifts_a, lifts_b), none = sketch(word), single(0.0)
     gap, depth = bar - outline.centre, above_minus_log_of_fraction(high_bits, _DEEPEST_DISC)
-    return bool(gap * abs(gap) > depth * fused(outline.spread_b, bar * bar, outline.spread_a))
+    spread_a, spread_b = outline.spread_a if lifts_a else none, none if lifts_b else outline.spread_b
+    return bool(gap * abs(gap) > depth * fused(spread_b, bar * bar, spread_a))
 
 
 @kernel

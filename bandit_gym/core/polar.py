@@ -29,6 +29,18 @@ def polar(high_bits: Any, low_bits: Any) -> Polar:
 
 
 @kernel
+def halves_of_words(first: Any, second: Any) -> tuple[Any, Any]:
+    """The first word gives the radius and both signs, so that it alone makes a `sketch` of the point."""
+    return sketch(first)[0], np.int32(second & 0x7FFFEFFF | first & 2**31 | (first & 2**30) >> 18)
+
+
+@kernel
+def sketch(first: Any) -> tuple[Any, bool, bool]:
+    """The high half, whether the sine is positive, and whether the cosine is."""
+    return np.int32((first & 0x3FFFFFFF) << 1), np.int32(first) >= 0, np.int32(first << 1) < 0
+
+
+@kernel
 def radius(depth: Any) -> Any:
     return math.sqrt(single(2.0) * depth)
 

@@ -11,7 +11,7 @@ import numpy as np
 from bandit_gym.core import beta
 from bandit_gym.core.kernel import compiled, kernel, methods
 from bandit_gym.core.maths import float_from_bits
-from bandit_gym.core.polar import Polar, polar, radius
+from bandit_gym.core.polar import Polar, halves_of_words, polar, radius
 from bandit_gym.core.single import expm1, single
 
 # The purposes of a seed's independent streams.
@@ -92,14 +92,18 @@ class Rng(NamedTuple):
         """Uniform on 0, …, count − 1."""
         return int(unit(self.bits(2)) * count)
 
-    def halves(self, draw: int) -> tuple[Any, Any]:
-        """A point's bits. Those of a Beta draw are hashed apart, since the high half often suffices."""
-        if draw < BETA:
-            bits = self.bits(draw)
-            return np.int32(bits >> np.uint64(33)), np.int32(bits)
+    def words(self, draw: int) -> tuple[Any, Any]:
+        """Two hashes of 32 bits, for where the first often suffices."""
         key = self.key + np.uint64(draw) * _DRAW
         low, high = np.uint32(key), np.uint32(key >> np.uint64(32))
-        return np.int32(short_mix(low, high) >> 1), np.int32(short_mix(high, low))
+        return short_mix(low, high), short_mix(high, low)
+
+    def halves(self, draw: int) -> tuple[Any, Any]:
+        """A point's bits."""
+        if draw >= BETA:
+            return halves_of_words(*self.words(draw))
+        bits = self.bits(draw)
+        return np.int32(bits >> np.uint64(33)), np.int32(bits)
 
     def point(self, draw: int) -> Polar:
         return polar(*self.halves(draw))
@@ -130,7 +134,7 @@ def _quick_beta(rng: Rng, a: float, b: float) -> float:
     proposal = beta.propose(rng.point(BETA), a, b, True)
     if rng.effort == TWO_TRIES:
         second = beta.propose(polar(*rng.halves(BETA + 2)), a, b, False)
-        passed = beta.passes(proposal, rng.halves(BETA + 1)[0], a, b)
+        passed = beta.passes(proposal, rng.words(BETA + 1)[0], a, b)
         proposal = beta.accepted(proposal) if passed else second
     return beta.quick_value(proposal, a, b)
 
@@ -140,7 +144,7 @@ def _exact_beta(rng: Rng, a: float, b: float) -> float:
     draw = BETA
     while 0.0 < a < math.inf and 0.0 < b < math.inf:
         proposal = beta.propose(polar(*rng.halves(draw)), a, b, draw == BETA)
-        if beta.passes(proposal, rng.halves(draw + 1)[0], a, b):
+        if beta.passes(proposal, rng.words(draw + 1)[0], a, b):
             return beta.value(proposal, a, b)
         draw += 2
     return math.nan
