@@ -68,11 +68,9 @@ class Call:
     def _bound(self) -> tuple[int, Callable[[], None]]:
         """Compiling waits for the first use, which never comes if the call is bound for a GPU."""
         words, (release_gil, lanes) = [0], self._options
-        key = (self.function, pack(self.args, words, partial(_pack_array, lanes)), release_gil)
+        key = (self.function, pack(self.args, words, partial(_pack_array, lanes if lanes in LANE_COUNTS else 0)), release_gil)
         with _compiling:
-            if key not in _compiled:
-                _compiled[key] = _compile(*key)
-        entry, words[0] = _compiled[key]
+            entry, words[0] = _compiled.get(key) or _compiled.setdefault(key, _compile(*key))
         packed = np.array(words, np.int64)
         run = partial(entry, address_of(packed))
         vars(run)["memory"] = packed, self.args  # What the address leads to must outlive `run`.
@@ -84,12 +82,15 @@ class Call:
 
 def address_of(array: Any) -> int:
     """`array.ctypes.data`, in a sixth of the time."""
-    return int(mviewbuf.memoryview_get_buffer(array, False, True))
+    address: int = mviewbuf.memoryview_get_buffer(array, False, True)
+    return address
 
 
 def _pack_array(lanes: int, array: Any, words: list[int]) -> Any:
-    words += address_of(array), *array.shape
-    return array.dtype, array.ndim, lanes if lanes in LANE_COUNTS and array.shape[-1:] == (lanes,) else 0
+    shape = array.shape
+    words.append(address_of(array))
+    words += shape
+    return array.dtype, len(shape), lanes if lanes and shape[-1] == lanes else 0
 
 
 def pack(value: Any, words: list[int], pack_array: Callable[[Any, list[int]], Any]) -> Any:
@@ -105,10 +106,10 @@ def pack(value: Any, words: list[int], pack_array: Callable[[Any, list[int]], An
         return type(value), *[pack(item, words, pack_array) for item in value]
     if isinstance(value, Constant):
         return int(value)
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         words += struct.unpack("q", struct.pack("d", value))
         return float
-    if isinstance(value, Call | int | np.integer | np.bool_):
+    if isinstance(value, (int, Call, np.integer, np.bool_)):
         words.append(value.address if isinstance(value, Call) else int(value))
         return int
     raise TypeError(f"compiled code takes numbers, arrays and tuples of them, not {value!r}")

@@ -1,6 +1,7 @@
 """State laid out for SIMD: the last axis of each array is the lane, and a lane is one run."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, cast, get_type_hints
@@ -53,9 +54,7 @@ def fill(array: PerRun, lanes: range, value: float) -> None:
 
 def zeros(*shape: int, dtype: type = np.float64) -> Array:
     """Zeros that start on a cache line: vector loads across two lines cost double."""
-    size = 1
-    for length in shape:
-        size *= length
+    size = math.prod(shape)
     memory: Array = np.zeros(size + 63, dtype)
     start = -address_of(memory) % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
@@ -81,7 +80,7 @@ class Widened(Generic[State]):
 
 def map_lanes(change: Callable[[Array], Array], state: State) -> State:
     """Apply `change` to every array of a state that has a lane axis."""
-    shared = {position for position, kind in enumerate(field_kinds(state)) if kind == Shared}
+    shared = _shared_positions(cast(Any, type(state)))
     items = [
         map_lanes(change, item)
         if isinstance(item, tuple)
@@ -113,14 +112,18 @@ def writable(values: Any, arrays: Iterable[Array]) -> Any:
 
 
 def shared_arrays(state: tuple[Any, ...]) -> list[Array]:
-    kinds = field_kinds(state)
-    own = [item for kind, item in zip(kinds, state, strict=False) if kind == Shared]
+    own = [state[position] for position in _shared_positions(cast(Any, type(state)))]
     return own + [array for item in state if isinstance(item, tuple) for array in shared_arrays(item)]
 
 
 def field_kinds(state: tuple[Any, ...]) -> list[Any]:
     """The annotation of each field, such as `PerArm`."""
     return _annotations(cast(Any, type(state)))
+
+
+@cache
+def _shared_positions(state_class: type) -> list[int]:
+    return [position for position, kind in enumerate(_annotations(state_class)) if kind == Shared]
 
 
 @cache

@@ -1,5 +1,7 @@
 """The seed of each run."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bandit_gym.core.lanes import Array
@@ -12,10 +14,15 @@ def run_seeds(seed: int, runs: range) -> Array:
     The seeds have 32 bits, because many libraries take no more.
     """
     values = np.arange(runs.start, runs.stop, dtype=np.uint32)
-    for key in np.random.SeedSequence(seed).generate_state(3):
+    for key in _keys(seed):
         values = (values + key) * np.uint32(0x7FEB352D)
         values ^= values >> np.uint32(15)
     return values.astype(np.uint64)
+
+
+@lru_cache(maxsize=16)
+def _keys(seed: int) -> tuple[np.uint32, ...]:
+    return tuple(np.random.SeedSequence(seed).generate_state(3))
 
 
 def second_seed(run_seed: int) -> int:
