@@ -41,7 +41,8 @@ class Decision(NamedTuple):
     best: PerRun
     runner_up: PerRun  # At least the best score of any arm but the leader.
     scores: Array  # A cell for each [arm, lane], flat, and padded with −∞ to whole words.
-    counts: Array  # For each cell of a tile, the leaders up to its arm.
+    counts: Array  # For each cell, how many arms up to its own matched the best so far; narrowed by tiles.
+    outdone: Array  # How many of those a later score beat.
     waiting: Array  # The cells whose samples were rejected.
     latest: Array  # New scores, of those cells or of the arms just observed.
     vectorises: int  # Whether the score is known to.
@@ -59,7 +60,7 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
     draw = getattr(state, "draws", NOTHING)
-    room, tile = zeros(5, POINTS_AHEAD // 2 if draw else 0), STRIDE if lanes > 1 else 0
+    room, tiled = zeros(5, POINTS_AHEAD // 2 if draw else 0), lanes if lanes > 1 else 0
     return Decision(
         key=zeros(lanes, dtype=np.uint64),
         lottery=zeros(lanes, dtype=np.int64),
@@ -67,7 +68,8 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
         best=zeros(lanes),
         runner_up=zeros(lanes),
         scores=scores,
-        counts=zeros(tile * n_arms + 1, dtype=np.int16),
+        counts=zeros(tiled * n_arms + 1, dtype=np.int16),
+        outdone=zeros(tiled, dtype=np.int16),
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
         vectorises=Constant(hasattr(state, "draws")),

@@ -10,14 +10,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from bandit_gym.agents import alone, contenders, drawing, leaders, shortlist
+from bandit_gym.agents import alone, contenders, drawing, leaders, scoring, shortlist
 from bandit_gym.agents.decision import Decision, Streams, new_decision
 from bandit_gym.core.call import Call, Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State, default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
-from bandit_gym.core.random import BETA
-from bandit_gym.core.simd import each_in_two_vectors, each_scattering_lane
+from bandit_gym.core.random import BETA, ONE_TRY
+from bandit_gym.core.simd import each_in_half_vector, each_in_two_vectors, each_scattering_lane
 from bandit_gym.core.vectors import WORD
 
 
@@ -115,20 +115,22 @@ def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = 
         in_turn: whether each choice is learned from before the next.
     """
     lanes = len(turn.arm)
-    choose: Any
-    learn: Any
-    kept: Any
+    call = partial(Call, lanes=lanes)
     if hasattr(state, "beta_shapes") and n_arms >= contenders.FEWEST_ARMS:
-        choose, learn, kept = contenders.choose, _learn_and_outline, contenders.new_contest(n_arms, lanes)
-    elif hasattr(state, "rising") and n_arms >= shortlist.FEWEST_ARMS and lanes > 1 and in_turn:
-        choose, learn, kept = shortlist.choose, _learn_and_copy, shortlist.new_shortlist(state, n_arms, lanes)
-    else:
-        return bind_in_words(state, n_arms, streams, turn)
-    decision = new_decision(state, n_arms, lanes)
-    return (
-        Call(choose, state, n_arms, streams, decision, kept, turn, lanes=lanes),
-        Call(learn, state, kept, turn, lanes=lanes),
-    )
+        decision, contest = new_decision(state, n_arms, lanes), contenders.new_contest(n_arms, lanes)
+        return (
+            call(contenders.choose, state, n_arms, streams, decision, contest, turn),
+            call(_learn_and_outline, state, contest, turn),
+        )
+    can_list = hasattr(state, "rising") and not hasattr(state, "exploration") and in_turn
+    if can_list and n_arms >= shortlist.FEWEST_ARMS and lanes > 1:
+        decision = new_decision(state, n_arms, lanes)
+        listed = shortlist.new_shortlist(state, n_arms, decision)
+        return (
+            call(shortlist.choose, state, n_arms, streams, decision, listed, turn),
+            call(_learn_and_copy, state, listed, turn),
+        )
+    return bind_in_words(state, n_arms, streams, turn)
 
 
 def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
@@ -167,7 +169,14 @@ def bind_choice(
 
 
 def bind_learning(state: Any, turn: Turn) -> Call:
-    return Call(_learn_together if hasattr(state, "learn") else _learn, state, turn, lanes=len(turn.arm))
+    learn = (
+        _learn_together
+        if hasattr(state, "learn")
+        else _learn_in_vectors
+        if hasattr(state, "rising")
+        else _learn
+    )
+    return Call(learn, state, turn, lanes=len(turn.arm))
 
 
 def bind_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Array]:
@@ -189,6 +198,13 @@ def _learn(state: Any, turn: Turn) -> None:
 
 
 @kernel
+def _learn_in_vectors(state: Any, turn: Turn) -> None:
+    """`_learn`, for an `observe` that is known to vectorise. Its divisions then go four at a time."""
+    each_in_half_vector(len(turn.arm), observe, (state, turn))
+    state.settle(range(len(turn.arm)))
+
+
+@kernel
 def _learn_and_follow(state: Any, decision: Decision, turn: Turn) -> None:
     each_scattering_lane(len(turn.arm), _observe_and_note, (state, decision, turn))
     state.settle(range(len(turn.arm)))
@@ -197,8 +213,7 @@ def _learn_and_follow(state: Any, decision: Decision, turn: Turn) -> None:
 
 @kernel
 def _observe_and_note(lane: int, state: Any, decision: Decision, turn: Turn) -> None:
-    observe(lane, state, turn)
-    leaders.note_score(lane, state, decision, turn)
+    decision.latest[lane] = scoring.score(state, decision, observe(lane, state, turn), lane, ONE_TRY)
 
 
 @kernel
@@ -217,10 +232,18 @@ def _learn_and_outline(state: Any, contest: contenders.Contest, turn: Turn) -> N
 
 @kernel
 def _learn_and_copy(state: Any, listed: shortlist.Shortlist, turn: Turn) -> None:
-    _learn(state, turn)
-    shortlist.follow(listed, turn)
+    each_in_half_vector(len(turn.arm), _observe_and_copy, (state, listed, turn))
+    state.settle(range(len(turn.arm)))
 
 
 @kernel
-def observe(lane: int, state: Any, turn: Turn) -> None:
-    state.observe_weighted(chosen_arm(turn, lane), lane, turn.reward[lane], turn.propensity[lane])
+def _observe_and_copy(lane: int, state: Any, listed: shortlist.Shortlist, turn: Turn) -> None:
+    shortlist.follow(observe(lane, state, turn), lane, listed)
+
+
+@kernel
+def observe(lane: int, state: Any, turn: Turn) -> int:
+    """Return the arm."""
+    arm = chosen_arm(turn, lane)
+    state.observe_weighted(arm, lane, turn.reward[lane], turn.propensity[lane])
+    return arm

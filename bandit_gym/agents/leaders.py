@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from bandit_gym.agents.decision import Decision, Streams, begin, lead_or_explore, pick
-from bandit_gym.agents.scoring import MOST_ROWS, Rows, refuse_nan, score, score_rows, settle_rejected
+from bandit_gym.agents.scoring import MOST_ROWS, Rows, refuse_nan, score_rows, settle_rejected
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, Turn, chosen_arm
-from bandit_gym.core.random import ONE_TRY
+from bandit_gym.core.lanes import ARM_MASK, Turn
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane, each_tile
 from bandit_gym.core.vectors import (
     as_bits,
     count_bits,
     load_tile,
-    maximum,
     narrowed,
     store,
     tile_of,
@@ -30,7 +28,8 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
     begin(state, streams, decision, turn, False)
     if each_tile(len(turn.arm), _score, (state, n_arms, decision)):
         settle_rejected(state, decision)
-    each_tile(len(turn.arm), find, (None, n_arms, decision, False))
+    each_tile(len(turn.arm), _count_kept, (n_arms, decision))
+    pick_leaders(0, len(turn.arm), n_arms, decision)
     finish(state, n_arms, streams, decision, turn)
 
 
@@ -38,8 +37,9 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
 def choose_at_once(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
     """For scores that are never rejected. Only a few arms' are kept at a time, which spares the cache."""
     begin(state, streams, decision, turn, False)
-    if each_tile(len(turn.arm), find, (state, n_arms, decision, False)):
+    if each_tile(len(turn.arm), count_leaders, (state, n_arms, decision, False)):
         refuse_nan()
+    pick_leaders(0, len(turn.arm), n_arms, decision)
     finish(state, n_arms, streams, decision, turn)
 
 
@@ -50,63 +50,82 @@ def finish(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
 
 
 @kernel
-def _score(first: int, count: int, state: Any, n_arms: int, decision: Decision) -> bool:
+def _score(first: int, lanes: int, state: Any, n_arms: int, decision: Decision) -> bool:
     best, unsettled = tile_of(-math.inf), False
     for start in range(0, n_arms, MOST_ROWS):
-        highest, doubtful = score_rows(state, decision, _kept_rows(decision, first, start, n_arms))
-        best, unsettled = maximum(best, highest), unsettled | doubtful
+        rows = _kept_rows(min(MOST_ROWS, n_arms - start), first, start, decision)
+        best, _, doubtful = score_rows(state, decision, rows, best, best)
+        unsettled |= doubtful
     store(decision.best, first, best)
     return unsettled
 
 
 @kernel
-def _kept_rows(decision: Decision, first: int, start: int, n_arms: int) -> Rows:
-    lanes = len(decision.key)
-    return Rows(min(MOST_ROWS, n_arms - start), first, start, start * lanes + first, lanes)
+def _kept_rows(size: int, first: int, start: int, decision: Decision) -> Rows:
+    return Rows(size, first, start, start * len(decision.key) + first, len(decision.key))
 
 
 @kernel
-def find(first: int, count: int, state: Any, n_arms: int, decision: Decision, with_runner_up: bool) -> bool:
-    """For a tile, which has been scored unless the state is given. Return whether a score is NaN.
+def _count_kept(first: int, lanes: int, n_arms: int, decision: Decision) -> None:
+    none = tile_of(np.int16(0))
+    counted = _count(_kept_rows(n_arms, first, 0, decision), load_tile(decision.best, first), none, decision)
+    store(decision.outdone, first, none)
+    store(decision.leader, first, widened(counted))
 
-    It counts the arms that match the best so far. Those counted before the best last rose are `outdone`.
-    """
-    lowest, none = tile_of(-math.inf), tile_of(np.int16(0))
-    best = load_tile(decision.best, first) if state is None else lowest
-    runner_up, counted, outdone, nans = lowest, none, none, 0
+
+@kernel
+def count_leaders(
+    first: int, lanes: int, state: Any, n_arms: int, decision: Decision, with_runner_up: bool
+) -> bool:
+    """Score a tile, and count the arms that match the best so far. Return whether a score is NaN."""
+    best = runner_up = tile_of(-math.inf)
+    counted = outdone = none = tile_of(np.int16(0))
+    nans = 0
     for start in range(0, n_arms, MOST_ROWS):
-        rows = _kept_rows(decision, first, start, n_arms)
-        if state is not None:
-            rows = Rows(rows.size, first, start, 0, STRIDE)
-            highest, doubtful = score_rows(state, decision, rows)
-            for row in range(rows.size if doubtful else 0):
-                scores = load_tile(decision.scores, rows.cell(row))
-                nans |= as_bits(scores != scores)
-            outdone = where(narrowed(highest > best) > none, counted, outdone)
-            runner_up, best = where(highest > best, best, runner_up), maximum(best, highest)
-        for row in range(rows.size):
+        rows, earlier = Rows(min(MOST_ROWS, n_arms - start), first, start, 0, STRIDE), best
+        best, runner_up, doubtful = score_rows(state, decision, rows, best, runner_up)
+        for row in range(rows.size if doubtful else 0):
             scores = load_tile(decision.scores, rows.cell(row))
-            counted = counted + narrowed(scores == best)
-            store(decision.counts, (start + row) * STRIDE, counted)
-            runner_up = maximum(runner_up, where(scores == best, lowest, scores))
-    tied = widened(counted - outdone)
-    store(decision.leader, first, tied)
-    each_in_two_vectors(STRIDE, _draw_place, (decision, first))
-    place = outdone + narrowed(load_tile(decision.leader, first))
-    store(decision.leader, first, arm_at(decision.counts, 0, n_arms - 1, place))
+            nans |= as_bits(scores != scores)
+        outdone = where(narrowed(best > earlier) > none, counted, outdone)
+        counted = _count(rows, best, counted, decision)
+    store(decision.outdone, first, outdone)
+    store(decision.leader, first, widened(counted - outdone))
     store(decision.best, first, best)
     if with_runner_up:
-        store(decision.runner_up, first, where(tied > tile_of(1), best, runner_up))
+        store(decision.runner_up, first, runner_up)
     return nans != 0
 
 
 @kernel
-def arm_at(counts: Array, earliest: int, latest: int, place: Any) -> Any:
-    """The first arm whose running count is over the place, for a tile."""
+def _count(rows: Rows, best: Any, counted: Any, decision: Decision) -> Any:
+    for row in range(rows.size):
+        counted = counted + narrowed(load_tile(decision.scores, rows.cell(row)) == best)
+        store(decision.counts, rows.arm(row) * len(decision.key) + rows.first_lane, counted)
+    return counted
+
+
+@kernel
+def pick_leaders(first: int, lanes: int, n_arms: int, decision: Decision) -> None:
+    """Replace each lane's number of leaders by the one that the lottery picks."""
+    each_in_two_vectors(lanes, _draw_place, (decision, first))
+    each_tile(lanes, _find_place, (first, n_arms, decision))
+
+
+@kernel
+def _find_place(offset: int, lanes: int, start: int, n_arms: int, decision: Decision) -> None:
+    first = start + offset
+    place = load_tile(decision.outdone, first) + narrowed(load_tile(decision.leader, first))
+    store(decision.leader, first, arm_at(decision, first, range(n_arms - 1), place))
+
+
+@kernel
+def arm_at(decision: Decision, first: int, earlier: range, place: Any) -> Any:
+    """For a tile, the first arm whose count is over the place: one of `earlier`, or the next."""
     later = tile_of(np.int16(0))
-    for arm in range(earliest, latest):
-        later = later + (load_tile(counts, arm * STRIDE) > place)
-    return widened(tile_of(np.int16(latest)) - later)
+    for arm in earlier:
+        later = later + (load_tile(decision.counts, arm * len(decision.key) + first) > place)
+    return widened(tile_of(np.int16(earlier.stop)) - later)
 
 
 @kernel
@@ -125,18 +144,15 @@ def choose_steadily(state: Any, n_arms: int, streams: Streams, decision: Decisio
 
 @kernel
 def _rescore_if_in_doubt(
-    first: int, count: int, state: Any, n_arms: int, streams: Streams, decision: Decision
+    first: int, lanes: int, state: Any, n_arms: int, streams: Streams, decision: Decision
 ) -> bool:
     """Return whether a score is NaN."""
     ahead = load_tile(decision.best, first) > load_tile(decision.runner_up, first)
     if streams.acts[0] and count_bits(as_bits(ahead)) == STRIDE:
         return False
-    return find(first, count, state, n_arms, decision, True)
-
-
-@kernel
-def note_score(lane: int, state: Any, decision: Decision, turn: Turn) -> None:
-    decision.latest[lane] = score(state, decision, chosen_arm(turn, lane), lane, ONE_TRY)
+    has_nan = count_leaders(first, lanes, state, n_arms, decision, True)
+    pick_leaders(first, STRIDE, n_arms, decision)
+    return has_nan
 
 
 @kernel

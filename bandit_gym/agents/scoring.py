@@ -21,6 +21,7 @@ from bandit_gym.core.vectors import (
     load_tile,
     lowest_bit,
     maximum,
+    minimum,
     tile_of,
 )
 
@@ -30,7 +31,7 @@ _USUAL_FLAGS = 4
 
 @compiled
 class Rows(NamedTuple):
-    """Up to `MOST_ROWS` arms of a tile of lanes, and where their scores go."""
+    """Some arms of a tile of lanes, and where their scores go."""
 
     size: int
     first_lane: int
@@ -46,9 +47,11 @@ class Rows(NamedTuple):
 
 
 @kernel
-def score_rows(state: Any, decision: Decision, rows: Rows) -> tuple[Any, bool]:
-    """Return each lane's highest score, and whether any score may be NaN."""
-    best, sums = tile_of(-math.inf), folded(folded(tile_of(0.0)))
+def score_rows(
+    state: Any, decision: Decision, rows: Rows, best: Any, runner_up: Any
+) -> tuple[Any, Any, bool]:
+    """Score up to `MOST_ROWS`. Return the two highest scores so far, and whether any may be NaN."""
+    sums = folded(folded(tile_of(0.0)))
     if decision.points.draw:
         for row in range(rows.size):
             each_in_two_vectors(STRIDE, _hash, (decision, rows, row))
@@ -56,8 +59,9 @@ def score_rows(state: Any, decision: Decision, rows: Rows) -> tuple[Any, bool]:
     for row in range(rows.size):
         each_in_tile(decision, _try_in_row, (state, decision, rows, row))
         scores = load_tile(decision.scores, rows.cell(row))
-        best, sums = maximum(best, scores), sums + folded(folded(scores))
-    return best, as_bits(sums != sums) != 0
+        best, runner_up = maximum(best, scores), maximum(runner_up, minimum(best, scores))
+        sums = sums + folded(folded(scores))
+    return best, runner_up, as_bits(sums != sums) != 0
 
 
 @kernel

@@ -14,7 +14,7 @@ from bandit_gym.agents import leaders
 from bandit_gym.agents.decision import Decision, Streams, begin, each_in_tile
 from bandit_gym.agents.scoring import refuse_nan, score
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, lane_arrays, map_lanes, zeros
+from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, lane_arrays, map_lanes, zeros
 from bandit_gym.core.maths import bits_of_float, float_from_bits
 from bandit_gym.core.random import ONE_TRY
 from bandit_gym.core.simd import (
@@ -29,7 +29,7 @@ from bandit_gym.core.vectors import load_tile, maximum, narrowed, store, tile_of
 
 FEWEST_ARMS = 48
 
-_LEAST_STEPS, _MOST_STEPS = 8, 256
+_LEAST_STEPS, _MOST_STEPS = 16, 256  # That a list is made for. Scores rise ever more slowly.
 _DROPPED_BITS = 49  # Of a float, which leaves a grade with its sign, its exponent and three more.
 _TOP_GRADE = 2 ** (63 - _DROPPED_BITS) - 1
 
@@ -41,7 +41,7 @@ class Shortlist(NamedTuple):
     per_run: tuple[tuple[Array, Array], ...]  # Likewise for `later`.
     length: int  # How many arms to list. Ties make it more.
     arms: Array  # [slot, lane], in order.
-    slot: PerRun  # The one chosen.
+    slot: PerRun  # The one chosen: the decision's `leader`.
     origin: PerRun  # Grades measure from here, and are finest near it.
     pass_mark: PerRun  # No unlisted arm's grade reaches it.
     next_origin: PerRun
@@ -51,7 +51,9 @@ class Shortlist(NamedTuple):
     row: Array  # One row of those, before that.
 
 
-def new_shortlist(state: Any, n_arms: int, lanes: int) -> Shortlist:
+def new_shortlist(state: Any, n_arms: int, decision: Decision) -> Shortlist:
+    lanes = len(decision.key)
+
     def with_own(fields: list[Array]) -> tuple[Any, tuple[tuple[Array, Array], ...]]:
         copies = {id(field): zeros(*field.shape) for field in fields}
         twin = map_lanes(lambda array: copies.get(id(array), array), state)
@@ -64,9 +66,9 @@ def new_shortlist(state: Any, n_arms: int, lanes: int) -> Shortlist:
         later,
         per_arm,
         per_run,
-        length=round(2.4 * math.sqrt(n_arms)),
+        length=round(2.6 * math.sqrt(n_arms)),
         arms=zeros(n_arms, lanes, dtype=np.int64),
-        slot=zeros(lanes, dtype=np.int64),
+        slot=decision.leader,
         origin=zeros(lanes),
         pass_mark=zeros(lanes, dtype=np.int64),
         next_origin=zeros(lanes),
@@ -85,16 +87,14 @@ def choose(
     if each_tile(len(turn.arm), _lead, (n_arms, streams.acts[0], decision, shortlist)):
         refuse_nan()
     for lane in range(len(turn.arm)):
-        shortlist.slot[lane] = decision.leader[lane]
-        decision.leader[lane] = shortlist.arms[shortlist.slot[lane] & ARM_MASK, lane]
-    leaders.finish(state, n_arms, streams, decision, turn)
+        turn.arm[lane] = shortlist.arms[decision.leader[lane] & ARM_MASK, lane]
+    streams.acts[0] += 1
 
 
 @kernel
-def follow(shortlist: Shortlist, turn: Turn) -> None:
+def follow(arm: int, lane: int, shortlist: Shortlist) -> None:
     """Take in the arm that was observed, which must be the one last chosen."""
-    for lane in range(len(turn.arm)):
-        _copy_arm(shortlist, chosen_arm(turn, lane), shortlist.slot[lane] & ARM_MASK, lane)
+    _copy_arm(shortlist, arm, shortlist.slot[lane] & ARM_MASK, lane)
 
 
 @kernel
@@ -105,7 +105,7 @@ def _copy_arm(shortlist: Shortlist, arm: int, slot: int, lane: int) -> None:
 
 
 @kernel
-def _lead(first: int, count: int, n_arms: int, acts: int, decision: Decision, shortlist: Shortlist) -> bool:
+def _lead(first: int, lanes: int, n_arms: int, acts: int, decision: Decision, shortlist: Shortlist) -> bool:
     """Find a tile's leading slots. Return whether a score is NaN."""
     tile = first // STRIDE
     if acts == 0:
@@ -119,12 +119,13 @@ def _lead(first: int, count: int, n_arms: int, acts: int, decision: Decision, sh
                 _renew(first, n_arms, steps, decision, shortlist),
                 acts + steps,
             )
-        if leaders.find(first, count, shortlist.listed, shortlist.slots[tile], decision, False):
+        if leaders.count_leaders(first, lanes, shortlist.listed, shortlist.slots[tile], decision, False):
             return True
         stands = acts <= shortlist.expiry[tile] and not each_in_two_vectors(
             STRIDE, _fails, (decision, shortlist, first)
         )
         if stands:
+            leaders.pick_leaders(first, STRIDE, shortlist.slots[tile], decision)
             return False
 
 
@@ -154,7 +155,7 @@ def _renew(first: int, n_arms: int, steps: int, decision: Decision, shortlist: S
         store(shortlist.grades, arm * STRIDE, narrowed(load_tile(shortlist.row, 0)))
     store(shortlist.pass_mark, first, widened(_mark_that_enough_pass(n_arms, shortlist)))
     each_lane(STRIDE, _admit_the_best, (decision, shortlist, first))
-    slots = _list(first, n_arms, narrowed(load_tile(shortlist.pass_mark, first)), decision.counts, shortlist)
+    slots = _list(first, n_arms, narrowed(load_tile(shortlist.pass_mark, first)), decision, shortlist)
     for slot in range(slots):
         each_scattering_lane(STRIDE, _fill_slot, (shortlist, slot & ARM_MASK, first & ARM_MASK))
     return slots
@@ -204,7 +205,7 @@ def _admit_the_best(offset: int, decision: Decision, shortlist: Shortlist, first
 
 
 @kernel
-def _list(first: int, n_arms: int, mark: Any, counts: Array, shortlist: Shortlist) -> int:
+def _list(first: int, n_arms: int, mark: Any, decision: Decision, shortlist: Shortlist) -> int:
     """Write the arms that pass, and as many others as give every lane the same number. Return that."""
     none, passing = tile_of(np.int16(0)), _count_passing(n_arms, mark, shortlist)
     store(shortlist.row, 0, widened(passing))
@@ -214,8 +215,12 @@ def _list(first: int, n_arms: int, mark: Any, counts: Array, shortlist: Shortlis
     room, failed = tile_of(np.int16(slots)) - passing, none
     for arm in range(n_arms):
         failed = failed + (mark > load_tile(shortlist.grades, arm * STRIDE))
-        store(counts, arm * STRIDE, tile_of(np.int16(arm + 1)) - maximum(failed - room, none))
+        store(
+            decision.counts,
+            arm * len(decision.key) + first,
+            tile_of(np.int16(arm + 1)) - maximum(failed - room, none),
+        )
     for slot in range(slots):
-        arm = leaders.arm_at(counts, slot, n_arms - slots + slot, tile_of(np.int16(slot)))
+        arm = leaders.arm_at(decision, first, range(slot, n_arms - slots + slot), tile_of(np.int16(slot)))
         store(shortlist.arms, (slot * len(shortlist.slot) + first) & INDEX_MASK, arm)
     return slots

@@ -68,7 +68,11 @@ class Call:
     def _bound(self) -> tuple[int, Callable[[], None]]:
         """Compiling waits for the first use, which never comes if the call is bound for a GPU."""
         words, (release_gil, lanes) = [0], self._options
-        key = (self.function, pack(self.args, words, partial(_pack_array, lanes if lanes in LANE_COUNTS else 0)), release_gil)
+        key = (
+            self.function,
+            pack(self.args, words, partial(_pack_array, lanes if lanes in LANE_COUNTS else 0)),
+            release_gil,
+        )
         with _compiling:
             entry, words[0] = _compiled.get(key) or _compiled.setdefault(key, _compile(*key))
         packed = np.array(words, np.int64)

@@ -80,6 +80,7 @@ each_scattering_lane = _lane_loop(0, 2)  # Else a gather would wait for the last
 
 # Left to itself, LLVM fills only half of a register with single-precision numbers. But it prints a
 # remark where it is given a width and cannot vectorise, so these are for code that is known to.
+each_in_half_vector = _lane_loop(4, 1)
 each_in_vector = _lane_loop(8, 1)
 each_in_two_vectors = _lane_loop(8, 2)
 
