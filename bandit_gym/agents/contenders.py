@@ -13,10 +13,17 @@ from bandit_gym.agents import scoring
 from bandit_gym.agents.decision import POINTS_AHEAD, Decision, Streams, begin, pick
 from bandit_gym.core import beta
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
+from bandit_gym.core.lanes import Array, PerRun, Turn, chosen_arm, zeros
 from bandit_gym.core.maths import bits_of_float
 from bandit_gym.core.random import BETA, ONE_TRY, Rng, arm_key
-from bandit_gym.core.simd import INDEX_MASK, STRIDE, each_cell, each_in_two_vectors, each_in_vector
+from bandit_gym.core.simd import (
+    INDEX_MASK,
+    STRIDE,
+    each_cell,
+    each_in_four_vectors,
+    each_in_two_vectors,
+    each_in_vector,
+)
 from bandit_gym.core.vectors import WIDTH, WORD, as_bits, load_word, padded, word_of
 
 FEWEST_ARMS = 6
@@ -29,7 +36,8 @@ class Contest(NamedTuple):
     outlines: Array  # [field of `beta.Outline`, cell]
     renewed: Array  # [field, lane], for the arms just observed.
     favourite: PerRun  # An arm that is likely to draw high.
-    bar: PerRun
+    keys: Array  # For the first word of cells. Each later word adds its first arm.
+    bar: Array  # Likewise, repeated along a word.
     words: Array  # The first of each cell's point.
     contends: Array  # A flag for each cell.
     cells: Array  # Those drawn for in this decision.
@@ -44,7 +52,8 @@ def new_contest(n_arms: int, lanes: int) -> Contest:
         outlines=zeros(fields, padded(cells, STRIDE), dtype=np.float32),
         renewed=zeros(fields, lanes, dtype=np.float32),
         favourite=zeros(lanes, dtype=np.int64),
-        bar=zeros(lanes, dtype=np.float32),
+        keys=zeros(WORD + 1, dtype=np.uint64),
+        bar=zeros(WORD + 1, dtype=np.float32),
         words=zeros(cells, dtype=np.uint32),
         contends=zeros(cells, dtype=np.uint8),
         cells=zeros(cells, dtype=np.int64),
@@ -81,7 +90,7 @@ def choose(
 
 @kernel
 def _start(state: Any, n_arms: int, contest: Contest) -> None:
-    lanes = len(contest.bar)
+    lanes = len(contest.favourite)
     each_cell(n_arms, lanes, _set_outline, (state, contest))
     for lane in range(lanes):
         contest.favourite[lane] = 0
@@ -118,7 +127,7 @@ def _consider(contest: Contest, arm: int, lane: int) -> None:
 
 @kernel
 def _cell(contest: Contest, arm: int, lane: int) -> int:
-    return ((arm * len(contest.bar)) & INDEX_MASK) + lane
+    return ((arm * len(contest.favourite)) & INDEX_MASK) + lane
 
 
 @kernel
@@ -134,15 +143,22 @@ def _write(table: Array, place: int, outline: beta.Outline) -> None:
 @kernel
 def _sift(decision: Decision, contest: Contest, first_arm: int, last_arm: int, count: int) -> int:
     """Add to the `count` listed cells those of these arms that may beat their lane's best."""
-    lanes = len(contest.bar)
+    lanes = len(contest.favourite)
+    first, last = first_arm * lanes, last_arm * lanes
     each_in_two_vectors(lanes, _set_bar, (decision, contest))
-    each_cell(last_arm - first_arm, lanes, _hash_high_half, (decision, contest, first_arm & ARM_MASK))
-    each_cell(last_arm - first_arm, lanes, _flag, (contest, first_arm & ARM_MASK))
+    for place in range(lanes, WORD):
+        contest.bar[place] = contest.bar[place % lanes]
+    for place in range(WORD):
+        contest.keys[place] = arm_key(decision.key[place % lanes], place // lanes - 1)
+    for start in range(first, last, WORD):
+        each_in_four_vectors(WORD, _hash_first_word, (contest, start & INDEX_MASK))
+    for start in range(first, last, WORD):
+        each_in_four_vectors(WORD, _flag, (contest, start & INDEX_MASK))
     for lane in range(lanes):
         contest.contends[_cell(contest, contest.favourite[lane], lane)] = 0
-    for first in range(first_arm * lanes, last_arm * lanes, WORD):
-        flags = as_bits(load_word(contest.contends, first) != word_of(np.uint8(0)))
-        count = scoring.list_cells(contest.cells, count, first, flags)
+    for start in range(first, last, WORD):
+        flags = as_bits(load_word(contest.contends, start) != word_of(np.uint8(0)))
+        count = scoring.list_cells(contest.cells, count, start, last, flags)
     return count
 
 
@@ -152,16 +168,15 @@ def _set_bar(lane: int, decision: Decision, contest: Contest) -> None:
 
 
 @kernel
-def _hash_high_half(offset: int, lane: int, decision: Decision, contest: Contest, first_arm: int) -> None:
-    rng = Rng(arm_key(decision.key[lane], first_arm + offset), ONE_TRY)
-    contest.words[_cell(contest, first_arm + offset, lane)] = rng.words(BETA)[0]
+def _hash_first_word(place: int, contest: Contest, start: int) -> None:
+    rng = Rng(arm_key(contest.keys[place], start // len(contest.favourite)), ONE_TRY)
+    contest.words[start + place] = rng.words(BETA)[0]
 
 
 @kernel
-def _flag(offset: int, lane: int, contest: Contest, first_arm: int) -> None:
-    cell = _cell(contest, first_arm + offset, lane)
-    outline = _read(contest.outlines, cell)
-    contest.contends[cell] = not beta.falls_short(outline, contest.words[cell], contest.bar[lane])
+def _flag(place: int, contest: Contest, start: int) -> None:
+    outline, word = _read(contest.outlines, start + place), contest.words[start + place]
+    contest.contends[start + place] = not beta.falls_short(outline, word, contest.bar[place])
 
 
 @kernel
@@ -194,7 +209,8 @@ def _hash(place: int, decision: Decision, contest: Contest, start: int) -> None:
 @kernel
 def _try(place: int, state: Any, decision: Decision, contest: Contest, start: int) -> None:
     arm, lane = scoring.arm_and_lane(contest.cells[start + place], decision)
-    contest.draws[start + place] = scoring.score_at_point(state, decision, arm, lane, place)
+    rng = scoring.rng_at_point(decision, arm, lane, place)
+    contest.draws[start + place] = state.score(arm, lane, rng)
 
 
 @kernel
@@ -204,7 +220,7 @@ def _find_leaders(decision: Decision, contest: Contest, listed: int) -> int:
     for place in range(listed):
         lane = scoring.arm_and_lane(contest.cells[place], decision)[1]
         leads = bits_of_float(contest.draws[place]) == bits_of_float(decision.best[lane])
-        contest.leaders[lane if leads else len(contest.bar)] = contest.cells[place]
+        contest.leaders[lane if leads else len(contest.favourite)] = contest.cells[place]
         count += leads
     return count
 
@@ -212,7 +228,7 @@ def _find_leaders(decision: Decision, contest: Contest, listed: int) -> int:
 @kernel
 def _break_ties(n_arms: int, decision: Decision, contest: Contest, listed: int) -> None:
     """Of a lane's leading cells, the lottery picks one by its place among them. This is rare."""
-    lanes, scores = len(contest.bar), decision.scores
+    lanes, scores = len(contest.favourite), decision.scores
     scores[: n_arms * lanes] = -math.inf
     for place in range(listed):
         scores[contest.cells[place]] = contest.draws[place]

@@ -71,21 +71,20 @@ def _hash(offset: int, decision: Decision, rows: Rows, row: int) -> None:
 
 @kernel
 def _try_in_row(offset: int, state: Any, decision: Decision, rows: Rows, row: int) -> None:
-    value = score_at_point(state, decision, rows.arm(row), rows.first_lane + offset, row * STRIDE + offset)
-    decision.scores[rows.cell(row) + offset] = value
+    arm, lane = rows.arm(row), rows.first_lane + offset
+    rng = rng_at_point(decision, arm, lane, row * STRIDE + offset)
+    decision.scores[rows.cell(row) + offset] = state.score(arm, lane, rng)
 
 
 @kernel
-def score_at_point(state: Any, decision: Decision, arm: int, lane: int, place: int) -> float:
-    """One attempt, with the point that was drawn ahead to this place."""
+def rng_at_point(decision: Decision, arm: int, lane: int, place: int) -> Any:
+    """For one attempt, with the point that was drawn ahead to this place."""
     points = decision.points
     if points.draw:
         ready = Polar(points.depth[place], points.sine[place], points.cosine[place], points.low_bits[place])
     else:
         ready = polar(np.int32(0), np.int32(0))
-    return float(
-        state.score(arm, lane, PreparedRng(arm_key(decision.key[lane], arm), ONE_TRY, points.draw, ready))
-    )
+    return PreparedRng(arm_key(decision.key[lane], arm), ONE_TRY, points.draw, ready)
 
 
 @kernel
@@ -185,13 +184,14 @@ def list_nans(places: Array, values: Array, start: int, stop: int) -> int:
         for offset in range(0, WORD, STRIDE):
             part = load_tile(values, first + offset)
             flags |= as_bits(part != part) << offset
-        count = list_cells(places, count, first, flags & ((2 << min(stop - first - 1, WORD - 1)) - 1))
+        count = list_cells(places, count, first, stop, flags)
     return count
 
 
 @kernel
-def list_cells(cells: Array, count: int, first: int, flags: int) -> int:
-    """Add to `count` cells those that a word of flags marks, from `first`. Return the new count."""
+def list_cells(cells: Array, count: int, first: int, stop: int, flags: int) -> int:
+    """Add to `count` cells those that a word of flags marks, from `first` to `stop`. Return the count."""
+    flags &= (2 << min(stop - first - 1, WORD - 1)) - 1
     place, count = count, count + count_bits(flags)
     while True:  # Writing a few entries too many is cheaper than a mispredicted branch.
         for _ in range(_USUAL_FLAGS):

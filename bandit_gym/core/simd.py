@@ -83,6 +83,7 @@ each_scattering_lane = _lane_loop(0, 2)  # Else a gather would wait for the last
 each_in_half_vector = _lane_loop(4, 1)
 each_in_vector = _lane_loop(8, 1)
 each_in_two_vectors = _lane_loop(8, 2)
+each_in_four_vectors = _lane_loop(8, 4)
 
 
 _each_in_turn = _lane_loop(1, 1)
