@@ -36,8 +36,9 @@ class Contest(NamedTuple):
     outlines: Array  # [field of `beta.Outline`, cell]
     renewed: Array  # [field, lane], for the arms just observed.
     favourite: PerRun  # An arm that is likely to draw high.
+    bar: PerRun
     keys: Array  # For the first word of cells. Each later word adds its first arm.
-    bar: Array  # Likewise, repeated along a word.
+    bars: Array  # For any word of cells.
     words: Array  # The first of each cell's point.
     contends: Array  # A flag for each cell.
     cells: Array  # Those drawn for in this decision.
@@ -53,7 +54,8 @@ def new_contest(n_arms: int, lanes: int) -> Contest:
         renewed=zeros(fields, lanes, dtype=np.float32),
         favourite=zeros(lanes, dtype=np.int64),
         keys=zeros(WORD + 1, dtype=np.uint64),
-        bar=zeros(WORD + 1, dtype=np.float32),
+        bar=zeros(lanes, dtype=np.float32),
+        bars=zeros(WORD + 1, dtype=np.float32),
         words=zeros(cells, dtype=np.uint32),
         contends=zeros(cells, dtype=np.uint8),
         cells=zeros(cells, dtype=np.int64),
@@ -146,10 +148,7 @@ def _sift(decision: Decision, contest: Contest, first_arm: int, last_arm: int, c
     lanes = len(contest.favourite)
     first, last = first_arm * lanes, last_arm * lanes
     each_in_two_vectors(lanes, _set_bar, (decision, contest))
-    for place in range(lanes, WORD):
-        contest.bar[place] = contest.bar[place % lanes]
-    for place in range(WORD):
-        contest.keys[place] = arm_key(decision.key[place % lanes], place // lanes - 1)
+    each_cell(WORD // lanes, lanes, _spread_along_word, (decision, contest))
     for start in range(first, last, WORD):
         each_in_four_vectors(WORD, _hash_first_word, (contest, start & INDEX_MASK))
     for start in range(first, last, WORD):
@@ -168,6 +167,12 @@ def _set_bar(lane: int, decision: Decision, contest: Contest) -> None:
 
 
 @kernel
+def _spread_along_word(arm: int, lane: int, decision: Decision, contest: Contest) -> None:
+    place = _cell(contest, arm, lane)
+    contest.keys[place], contest.bars[place] = arm_key(decision.key[lane], arm - 1), contest.bar[lane]
+
+
+@kernel
 def _hash_first_word(place: int, contest: Contest, start: int) -> None:
     rng = Rng(arm_key(contest.keys[place], start // len(contest.favourite)), ONE_TRY)
     contest.words[start + place] = rng.words(BETA)[0]
@@ -176,7 +181,7 @@ def _hash_first_word(place: int, contest: Contest, start: int) -> None:
 @kernel
 def _flag(place: int, contest: Contest, start: int) -> None:
     outline, word = _read(contest.outlines, start + place), contest.words[start + place]
-    contest.contends[start + place] = not beta.falls_short(outline, word, contest.bar[place])
+    contest.contends[start + place] = not beta.falls_short(outline, word, contest.bars[place])
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Draws an arm in proportion to its weight: the first whose running total passes a random level."""
 
-import math
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,12 @@ from bandit_gym.core.random import unit
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane, each_tile
 from bandit_gym.core.vectors import load_tile, store, tile_of
 
+_LARGEST = sys.float_info.max
 LEAST_MASKED_WEIGHT = 1e-300  # A mask may leave only arms whose weights have underflowed.
 
 
 class Totals(NamedTuple):
-    running: Array  # [arm, lane of a tile]
+    weights: Array  # [arm, lane of a tile]
     total: PerRun
     level: PerRun
 
@@ -46,20 +47,20 @@ def _draw_tile(
     total, passed = tile_of(0.0), tile_of(0)
     for arm in range(n_arms & ARM_MASK):
         each_in_tile(decision, _write_in_tile, (state, totals, arm, first))
-        total = total + load_tile(totals.running, arm * STRIDE)
-        store(totals.running, arm * STRIDE, total)
+        total = total + load_tile(totals.weights, arm * STRIDE)
     store(totals.total, first, total)
     unusable = each_in_two_vectors(STRIDE, _set_level, (decision, totals, first))
-    drawn = load_tile(totals.level, first)
+    drawn, running = load_tile(totals.level, first), tile_of(0.0)
     for arm in range(n_arms - 1):
-        passed = passed + (load_tile(totals.running, arm * STRIDE) <= drawn)
+        running = running + load_tile(totals.weights, arm * STRIDE)
+        passed = passed + (running <= drawn)
     store(turn.arm, first, passed)
     return bool(unusable)
 
 
 @kernel
 def _write_in_tile(offset: int, state: Any, totals: Totals, arm: int, first: int) -> None:
-    totals.running[arm * STRIDE + offset] = state.weight(arm, first + offset)
+    totals.weights[arm * STRIDE + offset] = state.weight(arm, first + offset)
 
 
 @kernel
@@ -81,7 +82,7 @@ def level(total: float, lottery: int) -> float:
 
 @kernel
 def usable(total: float) -> bool:
-    return (total >= 2.0**-1022) & (total < math.inf)
+    return (total >= 2.0**-1022) & (total <= _LARGEST)
 
 
 @kernel

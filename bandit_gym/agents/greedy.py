@@ -8,7 +8,7 @@ from bandit_gym.agents.engine import draws, steady
 from bandit_gym.core import checks
 from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm, PerRun
+from bandit_gym.core.lanes import Array, PerArm, PerRun, fill
 from bandit_gym.core.maths import exp
 from bandit_gym.core.random import NOTHING, Rng
 
@@ -132,16 +132,18 @@ class ExploringEstimates(NamedTuple):
 
     def settle(self, lanes: range) -> None:
         if self.fade > 0.0 or self.scale > 0.0:
-            steps = self.steps[lanes.start] + 1.0
-            chance = min(1.0, self.epsilon * exp(-self.fade * steps) + self.scale / (steps + 1.0))
-            for lane in lanes:
-                self.steps[lane], self.chance[lane] = steps, chance
+            self.renew(lanes, self.steps[lanes.start] + 1.0)
 
     def rearrange(self, places: Array, lanes: range) -> None:
         """The scale follows the number of arms."""
         for lane in lanes:
-            self.steps[lane] -= 1.0
-            self.settle(range(lane, lane + 1))
+            self.renew(range(lane, lane + 1), self.steps[lane])
+
+    def renew(self, lanes: range, steps: float) -> None:
+        fill(self.steps, lanes, steps)
+        fill(
+            self.chance, lanes, min(1.0, self.epsilon * exp(-self.fade * steps) + self.scale / (steps + 1.0))
+        )
 
     def counts_suffice(self) -> bool:
         return self.estimates.counts_suffice()

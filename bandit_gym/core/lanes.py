@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bandit_gym.core.call import Call, address_of
 from bandit_gym.core.kernel import State, kernel
+from bandit_gym.core.simd import each_lane
 
 Array: TypeAlias = NDArray[Any]
 PerArm: TypeAlias = Annotated[Array, "[arm, lane]"]
@@ -48,8 +49,13 @@ def chosen_arm(turn: Turn, lane: int) -> int:
 
 @kernel
 def fill(array: PerRun, lanes: range, value: float) -> None:
-    for lane in lanes:
-        array[lane] = value
+    """A plain loop would be unrolled to scalar stores, for which the next vector load has to wait."""
+    each_lane(len(lanes), _set, (array, lanes.start & ARM_MASK, value))
+
+
+@kernel
+def _set(offset: int, array: PerRun, first: int, value: float) -> None:
+    array[first + offset] = value
 
 
 def zeros(*shape: int, dtype: type = np.float64) -> Array:
