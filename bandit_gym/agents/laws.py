@@ -11,6 +11,7 @@ import numpy as np
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Turn
+from bandit_gym.core.random import EXACT
 from bandit_gym.planning.best_arm import log_odds_density, log_odds_distribution
 
 LOG_ODDS = "the log-odds of a Beta"
@@ -30,6 +31,7 @@ class _Watcher(NamedTuple):
     notes: Array  # [arm, what was drawn]
     arm: int
     probe: float
+    effort: int
 
     def noted(self, kind: int, first: float, second: float) -> float:
         notes, arm = self.notes, self.arm
@@ -137,4 +139,4 @@ def _watch(state: Any, context: Array, keys: Array, probes: Array, notes: Array,
         state.prepare(context, keys)
         for arm in range(len(notes)):
             notes[arm, _KIND] = _NONE
-            scores[trial, arm] = state.score(arm, 0, _Watcher(notes, arm, probes[trial]))
+            scores[trial, arm] = state.score(arm, 0, _Watcher(notes, arm, probes[trial], EXACT))

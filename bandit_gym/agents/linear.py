@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bandit_gym.agents import rivals
 from bandit_gym.agents.base import Agent, Arms
+from bandit_gym.agents.engine import draws
 from bandit_gym.agents.residuals import Residuals, new_residuals
 from bandit_gym.agents.ridge import MAX_DIM, Ridge, dot, new_ridge
 from bandit_gym.core import checks
@@ -12,7 +14,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, Turn
 from bandit_gym.core.maths import exp
-from bandit_gym.core.random import EXACT, Rng, arm_key
+from bandit_gym.core.random import EXACT, NOTHING, ONE_TRY, Rng, arm_key
 from bandit_gym.core.simd import each_cell
 
 MAX_CONTEXT = 10**7
@@ -52,6 +54,7 @@ class LinearAgent(Agent):
         return np.random.default_rng([int(self._streams.key[0]), purpose])
 
 
+@draws(NOTHING)
 @compiled
 class LinearEstimates(NamedTuple):
     model: Ridge
@@ -101,7 +104,7 @@ class LinEpsilonGreedy(LinearAgent):
 @kernel
 def _predict_contenders(state: Any, context: Array, keys: Array, every_arm: bool) -> None:
     each_cell(len(state.model.mean), len(keys), _note_optimism, (state, keys))
-    state.model.predict_contenders(context, every_arm)
+    rivals.predict(state.model, context, every_arm)
 
 
 @kernel
@@ -109,6 +112,7 @@ def _note_optimism(arm: int, lane: int, state: Any, keys: Array) -> None:
     state.model.optimism[arm, lane] = state.optimism(arm, lane, Rng(arm_key(keys[lane], arm), EXACT))
 
 
+@draws(NOTHING)
 @compiled
 class LinearBounds(NamedTuple):
     model: Ridge
@@ -163,6 +167,7 @@ class LinUCB(LinearAgent):
         self.state = LinearBounds(model, new_residuals(model, adaptive), checks.number("alpha", alpha, low=0))
 
 
+@draws(NOTHING)
 @compiled
 class LinearDraws(NamedTuple):
     """xᵀθ for θ ~ N(w, scale²·A⁻¹). With a model an arm, that needs only one normal number."""
@@ -192,17 +197,19 @@ class LinearDraws(NamedTuple):
         model.spread(model.model(0, lane), False)
         for arm in range(len(self.joint_draw)):
             model.read(context, arm, lane)
-            self.joint_draw[arm, lane] = dot(model.x.gain, 0, model.x.values, model.width)
+            self.joint_draw[arm, lane] = dot(model.x.gain, 0, model.x.values, model.rows)
 
     def optimism(self, arm: int, lane: int, rng: Rng) -> float:
         draw = self.joint_draw[arm, lane] if self.model.shared else rng.normal()
         return float(self.scale * self.residuals.noise(self.model, arm, lane) * draw)
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        optimism = self.optimism(arm, lane, rng)
         if self.model.shared:
-            return float(self.model.mean[arm, lane] + optimism)
-        return self.model.score(arm, lane, optimism)
+            return float(self.model.mean[arm, lane] + self.optimism(arm, lane, rng))
+        is_drawn = rng.effort == ONE_TRY  # The engine's generator, from which `foresee` has drawn.
+        return self.model.score(
+            arm, lane, self.model.optimism[arm, lane] if is_drawn else self.optimism(arm, lane, rng)
+        )
 
     def learn(self, turn: Turn) -> None:
         if not self.logistic:

@@ -13,27 +13,31 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, PerArm, PerRun, Strip, Turn, chosen_arm, zeros
-from bandit_gym.core.simd import INDEX_MASK, each_in_vector
+from bandit_gym.core.lanes import Array, PerArm, PerRun, Strip, Turn, chosen_arm, zeros
+from bandit_gym.core.simd import INDEX_MASK, each_in_half_vector, each_in_vector
 from bandit_gym.core.vectors import (
+    QUAD,
     WIDTH,
     load,
+    load_quad,
     multiply_add,
     padded,
+    quad_of,
     repeated,
     store,
-    store_totals,
     sums_before,
     total,
+    totals,
 )
 
 MAX_DIM = 4096
 MAX_ENTRIES = 2**27
 _LEAST_RIDGE_LEFT = 1e-6
 _MOST_UNROLLED = 32
-_BAND = 4  # The rows of R that are worked on together.
+_LANES_TOGETHER = 8
 
 
+@compiled
 class Features(NamedTuple):
     """Working space for one feature vector x, padded to whole vectors."""
 
@@ -43,10 +47,16 @@ class Features(NamedTuple):
     keep: Strip  # The update's coefficients: for each row, of itself and of the earlier ones.
     take: Strip
 
+    def stretch(self, start: int, stop: int) -> "Features":
+        values, projection, gain, keep, take = self
+        return Features(
+            values[start:stop], projection[start:stop], gain[start:stop], keep[start:stop], take[start:stop]
+        )
+
 
 @compiled
 class Ridge(NamedTuple):
-    """A lane's stretch of a row of `models` holds the rows of R, in whole bands, and then the weights."""
+    """A lane's stretch of a row of `models` holds the rows of R, in whole fours, and then the weights."""
 
     models: PerArm
     mean: PerArm
@@ -74,39 +84,37 @@ class Ridge(NamedTuple):
                 self.read(context, arm, lane)
             model = self.model(arm, lane)
             self.mean[arm, lane] = self.estimate(model)
-            self.variance[arm, lane] = self.project(model) if with_variance else 0.0
+            self.variance[arm, lane] = self.project(model, False) if with_variance else 0.0
 
-    def predict_contenders(self, context: Array, every_arm: bool) -> None:
-        """`predict` for a model an arm. One that its `optimism` cannot lift to the top keeps variance 0."""
-        arms, lanes = self.mean.shape
-        for lane in range(lanes):
-            self.predict_lane(context, lane, False)
-            reach = self.widest * math.sqrt(dot(self.x.values, 0, self.x.values, self.width))
-            favourite, highest, to_beat = 0, -math.inf, -math.inf
-            for arm in range(arms):
-                ceiling = self.ceiling(arm, lane, reach)
-                favourite, highest = arm if ceiling > highest else favourite, max(highest, ceiling)
-            for place in range(arms):
-                arm = (favourite if place == 0 else 0 if place == favourite else place) & ARM_MASK
-                if every_arm or not self.ceiling(arm, lane, reach) < to_beat:
-                    self.variance[arm, lane] = self.project(self.model(arm, lane))
-                    to_beat = max(to_beat, self.score(arm, lane, self.optimism[arm, lane]))
+    def apart(self, lane: int) -> "Ridge":
+        """With the lane's own working space. Else lanes share the first one's, and must take turns."""
+        start = lane * self.width & INDEX_MASK
+        return Ridge(*self[:5], self.x.stretch(start, start + self.width), *self[6:])
 
     def score(self, arm: int, lane: int, optimism: float) -> float:
         return float(self.mean[arm, lane] + optimism * math.sqrt(self.variance[arm, lane]))
 
-    def ceiling(self, arm: int, lane: int, reach: float) -> float:
-        return float(self.mean[arm, lane] + max(self.optimism[arm, lane], 0.0) * reach)
-
     def learn(self, turn: Turn) -> None:
-        for lane in range(len(turn.arm)):
-            self.fit(turn, lane)
+        """`fit` for all lanes, a few at a time and in stages, which the processor can then overlap."""
+        for first in range(0, len(turn.arm), _LANES_TOGETHER):
+            lanes = range(first, min(first + _LANES_TOGETHER, len(turn.arm)))
+            for lane in lanes:
+                self.apart(lane).recall(turn, lane)
+            for lane in lanes:
+                self.apart(lane).weigh(1.0)
+            for lane in lanes:
+                self.apart(lane).correct(turn, lane)
 
     def fit(self, turn: Turn, lane: int) -> tuple[float, float]:
         """Update one lane. Return by how much its prediction missed, and that prediction's variance."""
-        model, mean, variance = self.recall(turn, lane)
-        error = turn.reward[lane] - mean
-        self.absorb(model, error / (1.0 + variance), 1.0)
+        self.recall(turn, lane)
+        self.weigh(1.0)
+        return self.correct(turn, lane)
+
+    def correct(self, turn: Turn, lane: int) -> tuple[float, float]:
+        model, projection = self.model(chosen_arm(turn, lane), lane), self.x.projection
+        error, variance = turn.reward[lane] - self.estimate(model), dot(projection, 0, projection, self.rows)
+        self.move(model, error / (1.0 + variance))
         return error, variance
 
     def recall(self, turn: Turn, lane: int) -> tuple[int, float, float]:
@@ -117,7 +125,7 @@ class Ridge(NamedTuple):
         arm = chosen_arm(turn, lane)
         model = self.model(arm, lane)
         self.read(turn.context, arm, lane)
-        return model, self.estimate(model), self.project(model)
+        return model, self.estimate(model), self.project(model, True)
 
     def model(self, arm: int, lane: int) -> int:
         """Where a model starts, counting through all the entries of `models`."""
@@ -133,51 +141,63 @@ class Ridge(NamedTuple):
             )
 
     def estimate(self, model: int) -> float:
-        return dot(self.models, model + self.rows * self.width, self.x.values, self.width)
+        return dot(self.models, model + self.rows * self.width, self.x.values, self.rows)
 
-    def project(self, model: int) -> float:
-        """Compute Rx, and return the variance xᵀA⁻¹x."""
-        models, width = self.models, self.width
-        for row in range(0, self.rows, _BAND):
-            a = b = c = d = repeated(0.0)
-            for start in range(0, row + 1, WIDTH):
-                values, place = load(self.x.values, start), model + row * width + start
-                a = multiply_add(values, load(models, place), a)
-                b = multiply_add(values, load(models, place + width), b)
-                c = multiply_add(values, load(models, place + 2 * width), c)
-                d = multiply_add(values, load(models, place + 3 * width), d)
-            store_totals(self.x.projection, row, (a, b, c, d))
-        return dot(self.x.projection, 0, self.x.projection, width)
+    def project(self, model: int, keeping: bool) -> float:
+        """Return the variance xᵀA⁻¹x. If `keeping`, write Rx to the projection."""
+        models, width, squares = self.models, self.width, quad_of(0.0)
+        for row in range(0, self.rows, QUAD):
+            a = b = c = d = quad_of(0.0)
+            for start in range(0, row + 1, QUAD):
+                values, place = load_quad(self.x.values, start), model + row * width + start
+                a = multiply_add(values, load_quad(models, place), a)
+                b = multiply_add(values, load_quad(models, place + width), b)
+                c = multiply_add(values, load_quad(models, place + 2 * width), c)
+                d = multiply_add(values, load_quad(models, place + 3 * width), d)
+            part = totals((a, b, c, d))
+            squares = multiply_add(part, part, squares)
+            if keeping:
+                store(self.x.projection, row, part)
+        return float(total(squares))
 
     def spread(self, model: int, changing: bool) -> None:
         """Compute the gain from the projection. If `changing`, mix the rows of R by the coefficients too."""
         x = self.x
-        for start in range(0, self.width, WIDTH):
-            store(x.gain, start, repeated(0.0))
-        for band in range(0, self.rows, _BAND):
-            for start in range(0, band + 1, WIDTH):
-                gain = load(x.gain, start)
-                for offset in range(_BAND):
-                    row = (band + offset) & INDEX_MASK
-                    entries = load(self.models, model + row * self.width + start)
+        for start in range(0, self.rows, QUAD):
+            store(x.gain, start, quad_of(0.0))
+        for band in range(0, self.rows, QUAD):
+            keep, take, weight = _quads(x.keep, band), _quads(x.take, band), _quads(x.projection, band)
+            for start in range(0, band + 1, QUAD):
+                gain = load_quad(x.gain, start)
+                for offset in range(QUAD):
+                    place = model + (band + offset) * self.width + start
+                    entries = load_quad(self.models, place)
                     if changing:
-                        mixed = multiply_add(gain, repeated(x.take[row]), entries * repeated(x.keep[row]))
-                        store(self.models, model + row * self.width + start, mixed)
-                    gain = multiply_add(entries, repeated(x.projection[row]), gain)
+                        store(self.models, place, multiply_add(gain, take[offset], entries * keep[offset]))
+                    gain = multiply_add(entries, weight[offset], gain)
                 store(x.gain, start, gain)
 
     def absorb(self, model: int, step: float, precision: float) -> None:
         """After `project`: move the weights by step·A⁻¹x, and add precision·xxᵀ to A."""
+        self.weigh(precision)
+        self.move(model, step)
+
+    def weigh(self, precision: float) -> None:
+        """Compute the update's coefficients from the projection."""
         x, earlier = self.x, repeated(0.0)
         for start in range(0, self.width, WIDTH):
             part = load(x.projection, start)
             before, earlier = sums_before(part * part, earlier)
             store(x.keep, start, before)
-        each_in_vector(self.width, _set_coefficients, (x, precision))
+        each_in_half_vector(self.rows, _set_coefficients, (x, precision))
+
+    def move(self, model: int, step: float) -> None:
         self.spread(model, True)
-        for start in range(0, self.width, WIDTH):
+        for start in range(0, self.rows, QUAD):
             place = model + self.rows * self.width + start
-            weights = multiply_add(repeated(step), load(x.gain, start), load(self.models, place))
+            weights = multiply_add(
+                quad_of(step), load_quad(self.x.gain, start), load_quad(self.models, place)
+            )
             store(self.models, place, weights)
 
     def forget(self, lane: int) -> None:
@@ -192,7 +212,7 @@ class Ridge(NamedTuple):
             model = self.model(arm, lane)
             for place in range(model, model + self.dim * self.width, WIDTH):
                 store(self.models, place, repeated(growth) * load(self.models, place))
-            variance, weight = self.project(model), self.estimate(model)
+            variance, weight = self.project(model, True), self.estimate(model)
             self.absorb(model, -weight * self.renewal / (1.0 + self.renewal * variance), self.renewal)
 
 
@@ -215,10 +235,22 @@ def _set_coefficients(row: int, x: Features, precision: float) -> None:
 
 
 @kernel
+def _quads(values: Array, start: int) -> tuple[Any, ...]:
+    """Four entries, each repeated."""
+    first = start & INDEX_MASK
+    return (
+        quad_of(values[first]),
+        quad_of(values[first + 1]),
+        quad_of(values[first + 2]),
+        quad_of(values[first + 3]),
+    )
+
+
+@kernel
 def dot(matrix: Array, first: int, vector: Array, width: int) -> float:
-    sums = repeated(0.0)
-    for start in range(0, width, WIDTH):
-        sums = multiply_add(load(matrix, first + start), load(vector, start), sums)
+    sums = quad_of(0.0)
+    for start in range(0, width, QUAD):
+        sums = multiply_add(load_quad(matrix, first + start), load_quad(vector, start), sums)
     return float(total(sums))
 
 
@@ -238,7 +270,7 @@ def new_ridge(n_arms: int, dim: Any, ridge: Any, discount: Any, shared: Any, int
             f"{count:,} models of {dim:,} features are over the limit of {MAX_ENTRIES:,} for arms × dim²; "
             "use fewer features, or one model with shared=True"
         )
-    size, rows = Constant if width <= _MOST_UNROLLED else int, padded(dim, _BAND)
+    size, rows = Constant if width <= _MOST_UNROLLED else int, padded(dim, QUAD)
     models = zeros(count, rows + 1, width)
     models[:, range(dim), range(dim)] = 1 / math.sqrt(ridge)
     return Ridge(

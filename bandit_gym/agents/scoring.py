@@ -22,7 +22,7 @@ from bandit_gym.core.vectors import (
     lowest_bit,
     maximum,
     minimum,
-    tile_of,
+    quad_of,
 )
 
 MOST_ROWS = POINTS_AHEAD // STRIDE
@@ -51,7 +51,7 @@ def score_rows(
     state: Any, decision: Decision, rows: Rows, best: Any, runner_up: Any
 ) -> tuple[Any, Any, bool]:
     """Score up to `MOST_ROWS`. Return the two highest scores so far, and whether any may be NaN."""
-    sums = folded(folded(tile_of(0.0)))
+    sums = quad_of(0.0)
     if decision.points.draw:
         for row in range(rows.size):
             each_in_two_vectors(STRIDE, _hash, (decision, rows, row))

@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from bandit_gym.core.kernel import intrinsic
 from bandit_gym.core.simd import STRIDE
 
-WIDTH = 8
+QUAD, WIDTH = 4, 8
 WORD = 64  # The flags that fit an integer.
 
 _INDEX = ir.IntType(32)
@@ -142,8 +142,8 @@ def _repeater(count: int) -> Callable[..., Any]:
 
 
 # `load(array, start)` counts through the array as if it were flat. A tile has an entry for each of its lanes.
-load, load_tile, load_word = map(_loader, (WIDTH, STRIDE, WORD))
-repeated, tile_of, word_of = map(_repeater, (WIDTH, STRIDE, WORD))
+load_quad, load, load_tile, load_word = map(_loader, (QUAD, WIDTH, STRIDE, WORD))
+quad_of, repeated, tile_of, word_of = map(_repeater, (QUAD, WIDTH, STRIDE, WORD))
 
 
 @intrinsic
@@ -250,10 +250,10 @@ def count_bits(typing_context: Any, bits: Any) -> Any:
 @intrinsic
 def multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_MACHINE_TYPE, [_MACHINE_TYPE] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.fma.v8f64"), args)
+        kind, name = ir.FunctionType(args[0].type, [args[0].type] * 3), f"llvm.fma.v{first.count}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return _VECTOR(_VECTOR, _VECTOR, _VECTOR), emit
+    return first(first, first, first), emit
 
 
 @intrinsic
@@ -293,22 +293,15 @@ def sums_before(typing_context: Any, vector: Any, earlier: Any) -> Any:
 
 
 @intrinsic
-def store_totals(typing_context: Any, array: Any, start: Any, vectors: Any) -> Any:
-    """The `total` of each of four vectors, in fewer shuffles than one by one."""
+def totals(typing_context: Any, quads: Any) -> Any:
+    """The `total` of each of four quads, in fewer shuffles than one by one."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def add(first: Any, second: Any, *orders: Iterable[int]) -> Any:
             return builder.fadd(*(_shuffle(builder, first, second, order) for order in orders))
 
-        a, b, c, d = (
-            add(each, each, range(4), range(4, 8)) for each in cgutils.unpack_tuple(builder, args[2])
-        )
+        a, b, c, d = cgutils.unpack_tuple(builder, args[0])
         pairs = (add(*pair, (0, 4, 2, 6), (1, 5, 3, 7)) for pair in ((a, b), (c, d)))
-        totals = add(*pairs, (0, 1, 4, 5), (2, 3, 6, 7))
-        place = builder.bitcast(
-            _pointer(context, builder, signature, args, _VECTOR), totals.type.as_pointer()
-        )
-        builder.store(totals, place, align=8)
-        return context.get_dummy_value()
+        return add(*pairs, (0, 1, 6, 7), (2, 3, 4, 5))
 
-    return types.none(array, types.int64, types.UniTuple(_VECTOR, 4)), emit
+    return quads.dtype(quads), emit

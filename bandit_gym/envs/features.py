@@ -26,12 +26,13 @@ _MOST_UNROLLED = 32
 @compiled
 class LinearMeans(NamedTuple):
     given: Shared  # The weights as [term × arm], or empty where each episode draws them.
+    is_given: int
     dim: int
     arm_features: int
     logistic: int
 
     def parameter(self, index: int, rng: Rng) -> float:
-        return float(self.given[index]) if len(self.given) else rng.normal()
+        return float(self.given[index]) if self.is_given else rng.normal()
 
     def pose(self, world: World, context: Array) -> None:
         n_arms, lanes = world.means.shape
@@ -55,7 +56,8 @@ def _set_mean(arm: int, lane: int, model: LinearMeans, world: World, context: Ar
         feature, weight = (
             (arm * model.dim + term, term) if model.arm_features else (term, term * n_arms + arm)
         )
-        total = fused(context[feature, lane], world.parameters[weight, lane], total)
+        factor = model.given[weight] if model.is_given else world.parameters[weight, lane]
+        total = fused(context[feature, lane], factor, total)
     world.means[arm, lane] = 1.0 / (1.0 + exp(-total)) if model.logistic else total
 
 
@@ -82,6 +84,7 @@ class _WeightedBandit(ContextualBandit):
         super().__init__(
             LinearMeans(
                 values,
+                Constant(given is not None),
                 Constant(self.dim) if self.dim <= _MOST_UNROLLED else self.dim,
                 Constant(self.arm_features),
                 Constant(noise is None),
