@@ -143,9 +143,6 @@ class Experiment(BaseModel):
             env, agents, kept=kept, **self.model_dump(include={"runs", "seed", "delay", "batch_size"})
         )
 
-    def evaluate(self, env: Env, agents: Mapping[str, Entrant], workers: int | None) -> Results:
-        return self.race(env, agents).run(workers)
-
     def run(self, out: Path, workers: int | None = None, env: Env | None = None) -> Results:
         """Evaluate, and write the results, plots and settings into `out`: all of them, or none.
 

@@ -1,10 +1,13 @@
-"""Stands in for a GPU. numba-cuda compiles each kernel to PTX, and its LLVM code then runs on the processor.
+"""Stands in for a GPU. numba-cuda compiles each kernel to PTX, which NVIDIA's assembler must accept.
 
-So all is real but NVIDIA's back end and the driver.
+The kernel's LLVM code then runs on the processor. So all is real but the card and its driver.
 """
 
 import ctypes
+import os
 import re
+import subprocess
+from importlib.metadata import files
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -13,6 +16,7 @@ from numba import typeof
 from bandit_gym.core.cuda import on_threads
 
 CAPABILITY = (8, 0)
+(ASSEMBLER,) = (file.locate() for file in files("nvidia-cuda-nvcc-cu12") if file.stem == "ptxas")
 SPECIAL_REGISTERS = """
 @thread = global i32 0
 define i32 @sreg.tid.x() { %thread = load i32, ptr @thread  ret i32 %thread }
@@ -43,6 +47,12 @@ class SimulatedCard:
         if function not in self._programs:
             compiled = on_threads(function).compile((typeof(threads), typeof(args)))
             self.ptx.append(compiled.library.get_asm_str(CAPABILITY))
+            subprocess.run(
+                [ASSEMBLER, "-arch=sm_80", "-o", os.devnull, "-"],
+                input=self.ptx[-1],
+                text=True,
+                check=True,
+            )
             self._programs[function] = _on_processor(compiled.library.llvm_strs), compiled.entry_name
         engine, name = self._programs[function]
         words = [word for value in (threads, *args) for word in _words(value)]

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from helpers import assert_agrees
-from scipy import stats
+from scipy import special, stats
 
-from bandit_gym.core import maths, single
+from bandit_gym.core import beta, maths, single
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.random import EXACT, ONE_TRY, TWO_TRIES, Rng, arm_key, step_key, stream
+from bandit_gym.core.random import BETA, EXACT, ONE_TRY, TWO_TRIES, Rng, arm_key, step_key, stream
 
 DRAWS = 400_000
 SIGNIFICANCE = 1e-4
@@ -141,3 +141,86 @@ def test_draws_have_the_right_tails(a, b):
     levels, counts = np.array([stats.norm.isf(tails), stats.beta(a, b).isf(tails)]), np.zeros((2, len(tails)))
     Call(count_above, a, b, levels, counts).run()
     assert_agrees(counts / (50 * DRAWS), tails, np.sqrt(tails * (1 - tails) / (50 * DRAWS)))
+
+
+@kernel
+def short_functions(x, out):
+    for i in range(len(x)):
+        out[0, i], out[1, i] = maths.odds(x[i]), single.inverse_cube_root(np.float32(x[i]))
+        out[2, i] = beta._disc(x[i])
+
+
+def short(x):
+    out = np.zeros((3, len(x)))
+    Call(short_functions, np.array(x, float), out).run()
+    return out
+
+
+def test_odds_and_cube_roots_match_numpy():
+    exponents, wide = np.linspace(-708, 0, 100_001), np.geomspace(1e-35, 1e35, 100_001)
+    np.testing.assert_allclose(short(exponents)[0], np.exp(exponents), rtol=2e-10)
+    np.testing.assert_array_equal(short([0, -710, -np.inf, np.nan])[0], [1, 0, 0, np.nan])
+    np.testing.assert_allclose(short(wide)[1], 1 / np.cbrt(wide), rtol=5e-7)
+
+
+def test_the_disc_is_the_share_of_proposals_that_fail():
+    shapes = np.geomspace(1, 1e4, 1000)
+    d = shapes - 1 / 3
+    exact = np.log(2 * np.pi) / 2 + (shapes - 0.5) * np.log(d) - d - special.gammaln(shapes)
+    np.testing.assert_allclose(short(shapes)[2], exact, rtol=0, atol=3e-8)
+    assert 2 * exact.max() < beta._DEEPEST_DISC
+
+
+@pytest.mark.parametrize(("a", "b"), [(1.0, 1.0), (1.0, 3.0), (0.5, 1.0), (6.0, 2.0)])
+def test_redraws_leave_no_seam_in_the_middle(a, b):
+    tails = np.linspace(0.02, 0.98, 49)
+    levels, counts = np.array([stats.norm.isf(tails), stats.beta(a, b).isf(tails)]), np.zeros((2, len(tails)))
+    Call(count_above, a, b, levels, counts).run()
+    assert stats.chisquare(-np.diff([50 * DRAWS, *counts[1][::-1], 0])).pvalue > SIGNIFICANCE
+
+
+@kernel
+def grid_of_words(out):
+    for step in range(out.shape[1]):
+        for arm in range(out.shape[2]):
+            rng = Rng(arm_key(step_key(stream(np.uint64(2), 0), step), arm), EXACT)
+            out[0, step, arm], out[1, step, arm] = rng.words(BETA)
+
+
+def test_words_are_independent_of_their_neighbours():
+    words = np.zeros((2, DRAWS // 10, 10), np.int64)
+    Call(grid_of_words, words).run()
+    for axis in range(3):
+        here, there = (np.moveaxis(words, axis, 0)[start::2].ravel() for start in (0, 1))
+        for shift in range(0, 32, 4):
+            pairs = (here >> shift & 15) * 16 + (there >> shift & 15)
+            assert stats.chisquare(np.bincount(pairs, minlength=256)).pvalue > SIGNIFICANCE
+
+
+@kernel
+def count_ruled_out(a, b, high, counts):
+    """How many draws are said to fall short of their own value, and of a high one."""
+    outline = beta.outline(a, b)
+    for i in range(5 * DRAWS):
+        rng = Rng(arm_key(stream(np.uint64(3), 0), i), EXACT)
+        word = rng.words(BETA)[0]
+        counts[0] += beta.falls_short(outline, word, beta.bar(rng.beta(a, b)))
+        counts[1] += beta.falls_short(outline, word, beta.bar(high))
+
+
+SHAPES = [0.01, 0.5, 1.0, 2.0, 37.0, 1e4, 2.0**28 - 1, 1e12, 1e40]
+
+
+@pytest.mark.parametrize("a", SHAPES)
+def test_no_draw_is_ruled_out_wrongly(a):
+    for b in SHAPES:
+        counts = np.zeros(2, np.int64)
+        Call(count_ruled_out, a, b, 0.5, counts).run()
+        assert counts[0] == 0, b
+
+
+@pytest.mark.parametrize(("a", "b"), [(1.0, 1.0), (2.0, 9.0), (300.0, 20.0)])
+def test_most_draws_are_ruled_out_below_a_high_quantile(a, b):
+    counts = np.zeros(2, np.int64)
+    Call(count_ruled_out, a, b, stats.beta(a, b).isf(0.001), counts).run()
+    assert counts[1] > 0.9 * 5 * DRAWS

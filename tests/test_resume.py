@@ -160,7 +160,7 @@ def test_compiled_blocks_come_back_exactly_though_a_twin_run_removes_them(tmp_pa
     agents = {"ucb": UCB1(400), "halving": SuccessiveHalving(400, 4000)}
 
     def race():
-        return Race(env, agents, runs=80, trace=True, kept=kept.Kept(tmp_path / "kept", "digest", 0))
+        return Race(env, agents, runs=320, trace=True, kept=kept.Kept(tmp_path / "kept", "digest", 0))
 
     whole, resumed, robbed = race().run(progress=False), race(), race()
     assert len(resumed.unplayed) == 1

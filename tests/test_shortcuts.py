@@ -1,22 +1,44 @@
 """The engine's shortcuts choose what a plain look at every score does, at the sizes that take them."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import assert_agrees, play
 
 from bandit_gym import evaluate
-from bandit_gym.agents import UCB1, BayesianUCB, BetaThompson, EpsilonGreedy, GradientBandit, LinTS, LinUCB
+from bandit_gym.agents import (
+    MOSS,
+    UCB1,
+    BayesianUCB,
+    BetaThompson,
+    EpsilonGreedy,
+    GradientBandit,
+    LinTS,
+    LinUCB,
+    UCBTuned,
+)
+from bandit_gym.core.lanes import lane_arrays
 
 AGENTS = {
     "epsilon-greedy": lambda arms, seed=None: EpsilonGreedy(arms, 0.3, seed=seed),
     "constant step": lambda arms, seed=None: EpsilonGreedy(arms, 0.3, step_size=0.5, seed=seed),
     "bayesian": lambda arms, seed=None: BayesianUCB(arms, seed=seed),
     "ucb": lambda arms, seed=None: UCB1(arms, seed=seed),
+    "tuned": lambda arms, seed=None: UCBTuned(arms, seed=seed),
+    "moss": lambda arms, seed=None: MOSS(arms, seed=seed),
     "thompson": lambda arms, seed=None: BetaThompson(arms, seed=seed),
     "jeffreys": lambda arms, seed=None: BetaThompson(arms, (0.5, 0.5), seed=seed),
     "gradient": lambda arms, seed=None: GradientBandit(arms, seed=seed),
 }
+
+
+def assert_chooses_as_act_does(env, make, runs, seed=0):
+    results = evaluate(env, {"agent": make()}, runs=runs, seed=seed, trace=True)
+    for run in {0, 1, runs // 2, runs - 1}:
+        own = results.run_seed(run)
+        np.testing.assert_array_equal(results["agent"].actions[run], play(env, make(seed=own), own)[0])
 
 
 @pytest.mark.parametrize("arms", [17, 64, 65, 130, 700])
@@ -24,16 +46,48 @@ AGENTS = {
 def test_evaluate_chooses_as_act_does(make, arms):
     env = gym.make("MAB-Bernoulli-v0", n_arms=arms, horizon=900)
     for runs in (2, 150):
-        results = evaluate(env, {"agent": make(arms)}, runs=runs, seed=arms, trace=True)
-        for run in (0, 1, runs - 1):
-            seed = results.run_seed(run)
-            np.testing.assert_array_equal(results["agent"].actions[run], play(env, make(arms, seed), seed)[0])
+        assert_chooses_as_act_does(env, partial(make, arms), runs, arms)
+
+
+@pytest.mark.parametrize(("mean", "std"), [(0, 1), (-50, 10), (1e9, 1), (0, 1e-12), (0, 1e50)])
+@pytest.mark.parametrize("kind", [UCB1, UCBTuned, MOSS])
+def test_shortlists_hold_at_any_scale(kind, mean, std):
+    env = gym.make("MAB-Gaussian-v0", n_arms=60, prior_mean=mean, prior_std=std, stds=std, horizon=6000)
+    assert_chooses_as_act_does(env, partial(kind, 60, reward_range=std), 64)
+
+
+@pytest.mark.parametrize("env_id", ["MAB-Bernoulli-v0", "MAB-RandomWalk-v0"])
+def test_a_shortlist_starts_from_what_was_learned(env_id):
+    def make(seed=None):
+        agent = UCB1(50, seed=seed)
+        agent.update_many(np.arange(4000) % 49, np.arange(4000) % 3 / 2)
+        return agent
+
+    assert_chooses_as_act_does(gym.make(env_id, n_arms=50, horizon=5000), make, 150)
+
+
+@pytest.mark.parametrize("make", [UCB1, BetaThompson, EpsilonGreedy])
+def test_no_shortcut_hides_a_nan(make):
+    agent = make(60)
+    for array in lane_arrays(agent.state):
+        if array.ndim == 2:
+            array[41] = -np.nan
+    with pytest.raises(FloatingPointError, match="NaN"):
+        evaluate(gym.make("MAB-Bernoulli-v0", n_arms=60, horizon=3), {"agent": agent}, runs=64)
+
+
+@pytest.mark.parametrize("prior", [(1e-3, 1e-3), (0.3, 40), (5e6, 5e6), (1e15, 1e15), (1e15, 1)], ids=str)
+@pytest.mark.parametrize(("arms", "runs"), [(20, 64), (600, 2)])
+def test_skipped_draws_change_no_choice_even_where_draws_tie(prior, arms, runs):
+    env = gym.make("MAB-Bernoulli-v0", n_arms=arms, horizon=300)
+    assert_chooses_as_act_does(env, partial(BetaThompson, arms, prior), runs)
 
 
 @pytest.mark.parametrize("arms", [17, 130])
-def test_kept_leaders_survive_late_feedback(arms):
-    env, agent = gym.make("MAB-Bernoulli-v0", n_arms=arms, horizon=300), EpsilonGreedy(arms, 0.2)
-    entrants = {"compiled": agent, "by hand": lambda seed: EpsilonGreedy(arms, 0.2, seed=seed)}
+@pytest.mark.parametrize("name", ["epsilon-greedy", "ucb", "thompson"])
+def test_shortcuts_survive_late_feedback(name, arms):
+    env, make = gym.make("MAB-Bernoulli-v0", n_arms=arms, horizon=300), partial(AGENTS[name], arms)
+    entrants = {"compiled": make(), "by hand": lambda seed: make(seed)}
     for runs in (2, 20):
         results = evaluate(env, entrants, runs=runs, trace=True, delay=3, batch_size=7)
         np.testing.assert_array_equal(results["compiled"].actions, results["by hand"].actions)

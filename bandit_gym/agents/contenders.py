@@ -26,7 +26,7 @@ from bandit_gym.core.simd import (
 )
 from bandit_gym.core.vectors import WIDTH, WORD, as_bits, load_word, padded, word_of
 
-FEWEST_ARMS = 6
+FEWEST_CELLS = 6 * STRIDE  # In one lane, or one tile. Fewer are quicker to draw than to sift.
 
 _FIRST_ROUND = 2 * WORD  # In arms.
 _GROWTH = 4

@@ -17,7 +17,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State, default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
 from bandit_gym.core.random import BETA, ONE_TRY
-from bandit_gym.core.simd import each_in_half_vector, each_in_two_vectors, each_scattering_lane
+from bandit_gym.core.simd import STRIDE, each_in_half_vector, each_in_two_vectors, each_scattering_lane
 from bandit_gym.core.vectors import WORD
 
 
@@ -116,7 +116,7 @@ def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = 
     """
     lanes = len(turn.arm)
     call = partial(Call, lanes=lanes)
-    if hasattr(state, "beta_shapes") and n_arms >= contenders.FEWEST_ARMS:
+    if hasattr(state, "beta_shapes") and n_arms * min(lanes, STRIDE) >= contenders.FEWEST_CELLS:
         decision, contest = new_decision(state, n_arms, lanes), contenders.new_contest(n_arms, lanes)
         return (
             call(contenders.choose, state, n_arms, streams, decision, contest, turn),

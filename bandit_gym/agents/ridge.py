@@ -89,7 +89,8 @@ class Ridge(NamedTuple):
     def apart(self, lane: int) -> "Ridge":
         """With the lane's own working space. Else lanes share the first one's, and must take turns."""
         start = lane * self.width & INDEX_MASK
-        return Ridge(*self[:5], self.x.stretch(start, start + self.width), *self[6:])
+        fields: Any = *self[:5], self.x.stretch(start, start + self.width), *self[6:]
+        return Ridge(*fields)
 
     def score(self, arm: int, lane: int, optimism: float) -> float:
         return float(self.mean[arm, lane] + optimism * math.sqrt(self.variance[arm, lane]))

@@ -30,6 +30,8 @@ from bandit_gym.core.vectors import load_tile, maximum, narrowed, store, tile_of
 FEWEST_ARMS = 48
 
 _LEAST_STEPS, _MOST_STEPS = 16, 256  # That a list is made for. Scores rise ever more slowly.
+_WORTHWHILE_STEPS = 6  # Among many ties a list falls sooner, and all arms are then scored for a while.
+_WHOLE_STEPS = 32
 _DROPPED_BITS = 49  # Of a float, which leaves a grade with its sign, its exponent and three more.
 _TOP_GRADE = 2 ** (63 - _DROPPED_BITS) - 1
 
@@ -45,8 +47,9 @@ class Shortlist(NamedTuple):
     origin: PerRun  # Grades measure from here, and are finest near it.
     pass_mark: PerRun  # No unlisted arm's grade reaches it.
     next_origin: PerRun
-    slots: Array  # How many each tile uses.
-    expiry: Array  # For each tile, the last act that its list serves.
+    slots: Array  # How many each tile uses. With one for every arm, it scores the state itself.
+    made: Array  # For each tile, the first act that its list serves.
+    expiry: Array  # And the last.
     grades: Array  # [arm, lane of a tile], narrowed.
     row: Array  # One row of those, before that.
 
@@ -73,6 +76,7 @@ def new_shortlist(state: Any, n_arms: int, decision: Decision) -> Shortlist:
         pass_mark=zeros(lanes, dtype=np.int64),
         next_origin=zeros(lanes),
         slots=np.zeros(lanes // STRIDE, np.int64),
+        made=np.zeros(lanes // STRIDE, np.int64),
         expiry=np.zeros(lanes // STRIDE, np.int64),
         grades=zeros(n_arms * STRIDE, dtype=np.int16),
         row=zeros(STRIDE + 1, dtype=np.int64),
@@ -84,10 +88,8 @@ def choose(
     state: Any, n_arms: int, streams: Streams, decision: Decision, shortlist: Shortlist, turn: Turn
 ) -> None:
     begin(state, streams, decision, turn, False)
-    if each_tile(len(turn.arm), _lead, (n_arms, streams.acts[0], decision, shortlist)):
+    if each_tile(len(turn.arm), _lead, (state, n_arms, streams.acts[0], decision, shortlist, turn)):
         refuse_nan()
-    for lane in range(len(turn.arm)):
-        turn.arm[lane] = shortlist.arms[decision.leader[lane] & ARM_MASK, lane]
     streams.acts[0] += 1
 
 
@@ -105,28 +107,39 @@ def _copy_arm(shortlist: Shortlist, arm: int, slot: int, lane: int) -> None:
 
 
 @kernel
-def _lead(first: int, lanes: int, n_arms: int, acts: int, decision: Decision, shortlist: Shortlist) -> bool:
-    """Find a tile's leading slots. Return whether a score is NaN."""
-    tile = first // STRIDE
+def _lead(
+    first: int,
+    lanes: int,
+    state: Any,
+    n_arms: int,
+    acts: int,
+    decision: Decision,
+    shortlist: Shortlist,
+    turn: Turn,
+) -> bool:
+    """Choose for a tile. Return whether a score is NaN."""
+    tile, slots, made = first // STRIDE, shortlist.slots, shortlist.made
     if acts == 0:
-        store(decision.best, first, tile_of(-math.inf))
+        slots[tile], made[tile], shortlist.expiry[tile] = n_arms, 0, n_arms
         store(shortlist.next_origin, first, tile_of(0.0))
-    stands = acts > 0
     while True:
-        if not stands:
-            steps = min(_MOST_STEPS, _LEAST_STEPS + acts // 128) if acts else 0
-            shortlist.slots[tile], shortlist.expiry[tile] = (
-                _renew(first, n_arms, steps, decision, shortlist),
-                acts + steps,
-            )
-        if leaders.count_leaders(first, lanes, shortlist.listed, shortlist.slots[tile], decision, False):
+        is_whole = slots[tile] == n_arms
+        if leaders.count_leaders(
+            first, lanes, state if is_whole else shortlist.listed, slots[tile], decision, False
+        ):
             return True
-        stands = acts <= shortlist.expiry[tile] and not each_in_two_vectors(
-            STRIDE, _fails, (decision, shortlist, first)
-        )
-        if stands:
-            leaders.pick_leaders(first, STRIDE, shortlist.slots[tile], decision)
-            return False
+        fails = not is_whole and each_in_two_vectors(STRIDE, _fails, (decision, shortlist, first))
+        if not fails and acts <= shortlist.expiry[tile]:
+            break
+        steps = min(_MOST_STEPS, _LEAST_STEPS + acts // 128)
+        was_wasted = not is_whole and acts - made[tile] < _WORTHWHILE_STEPS
+        slots[tile] = n_arms if was_wasted else _renew(first, n_arms, steps, decision, shortlist)
+        made[tile], shortlist.expiry[tile] = acts, acts + (_WHOLE_STEPS if was_wasted else steps)
+    leaders.pick_leaders(first, STRIDE, slots[tile], decision)
+    for offset in range(STRIDE):
+        slot = decision.leader[first + offset] & ARM_MASK
+        turn.arm[first + offset] = slot if is_whole else shortlist.arms[slot, first + offset]
+    return False
 
 
 @kernel

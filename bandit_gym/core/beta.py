@@ -27,7 +27,7 @@ from bandit_gym.core.single import (
 
 _LARGEST_QUICK_SHAPE = 2.0**28  # Above it, a posterior's spread nears single precision.
 _LARGEST_SHAPE = 1e30  # Above it, the spread is below double precision.
-_REMAINDER = tuple((-1) ** k / k for k in reversed(range(4, 12)))
+_LOG_TAIL = tuple((-1) ** k / k for k in reversed(range(4, 12)))
 
 # One shape's part of λ is ½ ln 2π + (shape − ½) ln d − d − ln Γ(shape). This fit in 1/shape is good to 10⁻⁸.
 _DISC = (0.00030805944, -0.00039737603, 0.00047810523, 0.0059538479, 0.015418215, 0.027778472, 0.0)
@@ -61,8 +61,7 @@ def lowered(value: float, bits: Any, a: float, b: float) -> float:
 @kernel
 def propose(point: Polar, a: float, b: float, is_first: bool) -> Proposal:
     third, disc = single(1 / 3), _disc(a) + _disc(b)
-    discs = point.depth / disc  # An exponential number's remainder is a truncated exponential one.
-    length = radius(point.depth + disc if is_first else (discs - np.floor(discs)) * disc) * third
+    length = radius(point.depth + disc if is_first else _remainder(point.depth, disc)) * third
     shift_a, shift_b = length * point.sine, length * point.cosine
     root_a = math.sqrt(_capped(a) - third)
     root_b = math.sqrt(_capped(b) - third)
@@ -132,10 +131,18 @@ def bar(value: float) -> Any:
 @kernel
 def falls_short(outline: Outline, word: Any, bar: Any) -> bool:
     """Whether the draw is sure to lie below the bar, from the first word of its first point."""
-    (high_bits, lifts_a, lifts_b), none = sketch(word), single(0.0)
+    (high_bits, lifts_a, lifts_b), disc = sketch(word), single(_DEEPEST_DISC)
     gap, depth = bar - outline.centre, above_minus_log_of_fraction(high_bits, _DEEPEST_DISC)
-    spread_a, spread_b = outline.spread_a if lifts_a else none, none if lifts_b else outline.spread_b
-    return bool(gap * abs(gap) > depth * fused(spread_b, bar * bar, spread_a))
+    # Where the first point's sign works against the draw, that of a later point, in the disc, may not.
+    reach_a, reach_b = outline.spread_a * (depth if lifts_a else disc), outline.spread_b * (bar * bar)
+    return bool(gap * abs(gap) > fused(reach_b, disc if lifts_b else depth, reach_a))
+
+
+@kernel
+def _remainder(depth: Any, disc: Any) -> Any:
+    """An exponential number's remainder is a truncated exponential one: a depth inside the disc."""
+    discs = min(depth / disc, single(2.0**30))
+    return (discs - single(np.int32(discs))) * disc
 
 
 @kernel
@@ -170,7 +177,7 @@ def _risk(step: Any, shape: float) -> Any:
     """−ln of the chance to pass: 3d(t − t²/2 + t³/3 − ln(1 + t)). Near t = 0 it needs the series."""
     one = single(1.0)
     direct = minus_log(one + step, 0) + step * polynomial(step, (1 / 3, -1 / 2, 1.0))
-    series = _squared(_squared(step)) * polynomial(step, _REMAINDER)
+    series = _squared(_squared(step)) * polynomial(step, _LOG_TAIL)
     weight = single(3.0) * _capped(shape) - one
     return weight * (series if abs(step) < single(0.25) else direct) if step > -one else single(math.inf)
 

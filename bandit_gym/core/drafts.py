@@ -33,7 +33,7 @@ def drafting(folder: Path) -> Iterator[Path]:
             try:
                 yield (draft := Path(name))
             except OSError as error:
-                # The caller may also run users' agents, whose trouble with their own files is not ours.
+                # Trouble with another file, such as a plot's font, is not the folder's.
                 if draft.name not in str(error.filename) and (error.filename or error.errno not in _NO_ROOM):
                     foreign = error
                 raise

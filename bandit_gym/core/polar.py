@@ -35,7 +35,7 @@ def halves_of_words(first: Any, second: Any) -> tuple[Any, Any]:
 
 
 @kernel
-def sketch(first: Any) -> tuple[Any, bool, bool]:
+def sketch(first: Any) -> tuple[Any, Any, Any]:
     """The high half, whether the sine is positive, and whether the cosine is."""
     return np.int32((first & 0x3FFFFFFF) << 1), np.int32(first) >= 0, np.int32(first << 1) < 0
 

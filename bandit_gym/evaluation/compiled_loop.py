@@ -26,7 +26,7 @@ from bandit_gym.evaluation.stopping import Searches, watching
 from bandit_gym.evaluation.tally import Batch, Tally
 
 _MOST_LANES = LANE_COUNTS[-1]
-_MANY_ARMS, _MANY_STEADY_ARMS = 512, 200
+_MANY_ARMS, _MANY_STEADY_ARMS, _MANY_SKIPPED_ARMS = 512, 200, 4096
 _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**15
 _OUTER_CACHE_BYTES = 2**20
@@ -89,7 +89,9 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
     if hasattr(state, "learn"):  # It works lane by lane, so only the cache matters.
         suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
     else:
-        suits_one = arms >= (_MANY_STEADY_ARMS if is_steady else _MANY_ARMS) and hasattr(state, "score")
+        skips = engine.arms_scored(state, arms) < arms
+        many = _MANY_STEADY_ARMS if is_steady else _MANY_SKIPPED_ARMS if skips else _MANY_ARMS
+        suits_one = arms >= many and hasattr(state, "score")
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
     if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
         return 1

@@ -158,8 +158,8 @@ def test_a_loaded_model_plays_as_predict_does_whatever_is_observed(algorithm, en
     agents = {"model": SB3Agent(algorithm.load(tmp_path / "model.zip"))}
     envs = [bayes(), bayes(encoding="moments", posterior_reward=True), bernoulli()]
     for env in [*envs, *map(RecordEpisodeStatistics, envs)]:
-        results = evaluate(env, agents, runs=12, trace=True)
-        seeds = map(results.run_seed, range(12))
+        results = evaluate(env, agents, runs=64, trace=True)
+        seeds = map(results.run_seed, range(64))
         expected = [episode_by_predict(model, bayes(encoding=encoding), seed) for seed in seeds]
         assert np.array_equal(results["model"].actions, expected)
         assert len(np.unique(expected, axis=0)) > 1
