@@ -1,25 +1,36 @@
 """The engine's shortcuts choose what a plain look at every score does, at the sizes that take them."""
 
 from functools import partial
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import assert_agrees, play
 
-from bandit_gym import evaluate
+from bandit_gym import InputError, evaluate
 from bandit_gym.agents import (
     MOSS,
     UCB1,
+    Agent,
     BayesianUCB,
     BetaThompson,
     EpsilonGreedy,
     GradientBandit,
+    Greedy,
     LinTS,
     LinUCB,
+    PerArm,
+    PerRun,
     UCBTuned,
+    compiled,
 )
-from bandit_gym.core.lanes import lane_arrays
+from bandit_gym.agents.engine import draws, plain_beta, rising
+from bandit_gym.agents.greedy import Estimates
+from bandit_gym.agents.optimistic import HoeffdingBounds
+from bandit_gym.agents.sampling import BetaDraws
+from bandit_gym.core.lanes import Strip, lane_arrays
+from bandit_gym.core.random import NORMAL
 
 AGENTS = {
     "epsilon-greedy": lambda arms, seed=None: EpsilonGreedy(arms, 0.3, seed=seed),
@@ -124,3 +135,88 @@ def test_skipped_variances_change_no_choice(kind, options):
         following, reward, *_ = env.step(arm)
         agent.update(arm, reward, context)
         context = following
+
+
+@compiled
+class ShrunkenDraws(BetaDraws):
+    def score(self, arm, lane, rng):
+        return 0.89 + 0.1 * rng.beta(*self.beta_shapes(arm, lane))
+
+
+@plain_beta
+@compiled
+class ExploringDraws(BetaDraws):
+    def exploration(self, lane):
+        return 0.3
+
+
+@draws(NORMAL)
+@compiled
+class NoisierDraws(BetaDraws):
+    def score(self, arm, lane, rng):
+        return rng.beta(*self.beta_shapes(arm, lane)) + 0.1 * rng.normal()
+
+
+@compiled
+class RestlessBounds(HoeffdingBounds):
+    def score(self, arm, lane, rng):
+        return self.total[arm, lane] / (self.pulls[arm, lane] + 1) + self.radius[lane] * self.width[arm, lane]
+
+
+@compiled
+class NoisyEstimates(Estimates):
+    def score(self, arm, lane, rng):
+        return self.mean[arm, lane] + rng.normal()
+
+
+@pytest.mark.parametrize(
+    ("kind", "state_class"),
+    [
+        (BetaThompson, ShrunkenDraws),
+        (BetaThompson, ExploringDraws),
+        (BetaThompson, NoisierDraws),
+        (UCB1, RestlessBounds),
+        (Greedy, NoisyEstimates),
+    ],
+)
+def test_a_subclass_gets_no_shortcut_that_it_would_break(kind, state_class):
+    def make(seed=None):
+        agent = kind(60, seed=seed)
+        agent.state = state_class(*agent.state)
+        return agent
+
+    assert_chooses_as_act_does(gym.make("MAB-Bernoulli-v0", n_arms=60), make, 16)
+
+
+@rising("pulls")
+@compiled
+class Patience(NamedTuple):
+    pulls: PerArm
+    steps: PerRun
+    pace: Strip
+
+    def score(self, arm, lane, rng):
+        return self.pace[2 * lane + 1] * self.steps[lane] / (self.pulls[arm, lane] + 1 + arm)
+
+    def observe(self, arm, lane, reward):
+        self.pulls[arm, lane] += 1 + reward
+        self.steps[lane] += 1
+
+    def wait(self, lanes, updates):
+        for lane in lanes:
+            self.steps[lane] += updates
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_a_rising_state_may_have_any_fields(dtype):
+    def make(seed=None):
+        agent = Agent(60, seed=seed)
+        agent.state = Patience(np.zeros((60, 1), dtype), agent.per_run(), np.array([0.0, 2.0]))
+        return agent
+
+    assert_chooses_as_act_does(gym.make("MAB-Bernoulli-v0", n_arms=60), make, 16)
+
+
+def test_a_promise_names_the_method_that_it_needs():
+    with pytest.raises(InputError, match="NoisyEstimates is marked @rising, which needs a method wait"):
+        rising("mean")(NoisyEstimates)

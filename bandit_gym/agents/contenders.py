@@ -11,6 +11,7 @@ import numpy as np
 
 from bandit_gym.agents import scoring
 from bandit_gym.agents.decision import POINTS_AHEAD, Decision, Streams, begin, pick
+from bandit_gym.agents.promises import plain_beta, promised
 from bandit_gym.core import beta
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, chosen_arm, zeros
@@ -26,8 +27,7 @@ from bandit_gym.core.simd import (
 )
 from bandit_gym.core.vectors import WIDTH, WORD, as_bits, load_word, padded, word_of
 
-FEWEST_CELLS = 6 * STRIDE  # In one lane, or one tile. Fewer are quicker to draw than to sift.
-
+_FEWEST_CELLS = 6 * STRIDE  # In one lane, or one tile. Fewer are quicker to draw than to sift.
 _FIRST_ROUND = 2 * WORD  # In arms.
 _GROWTH = 4
 
@@ -45,6 +45,11 @@ class Contest(NamedTuple):
     draws: Array
     rejected: Array  # Places in that list.
     leaders: Array  # A cell for each lane, and one for all that lose.
+
+
+def suits(state: Any, n_arms: int, lanes: int) -> bool:
+    is_plain = promised(state, plain_beta) and hasattr(state, "observe") and not hasattr(state, "exploration")
+    return bool(is_plain) and n_arms * min(lanes, STRIDE) >= _FEWEST_CELLS
 
 
 def new_contest(n_arms: int, lanes: int) -> Contest:

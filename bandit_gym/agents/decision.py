@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bandit_gym.agents.promises import draws, promised
 from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
@@ -59,7 +60,7 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
     assert lanes == 1 or n_arms < 2**15 or hasattr(state, "weight"), "a tile counts its leaders in 16 bits"
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
-    draw = getattr(state, "draws", NOTHING)
+    draw = promised(state, draws) or NOTHING
     room, tiled = zeros(5, POINTS_AHEAD // 2 if draw else 0), lanes if lanes > 1 else 0
     return Decision(
         key=zeros(lanes, dtype=np.uint64),
@@ -72,7 +73,7 @@ def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = 
         outdone=zeros(tiled, dtype=np.int16),
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
-        vectorises=Constant(hasattr(state, "draws")),
+        vectorises=Constant(promised(state, draws) is not None),
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )

@@ -6,56 +6,23 @@ propensity as well, or by `learn(turn)` for all lanes at once. The default metho
 optional. Ties, retries of rejected samples and the order of the loops belong to the engine.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from bandit_gym.agents import alone, contenders, drawing, leaders, scoring, shortlist
 from bandit_gym.agents.decision import Decision, Streams, new_decision
+from bandit_gym.agents.promises import draws as draws
+from bandit_gym.agents.promises import plain_beta as plain_beta
+from bandit_gym.agents.promises import promised
+from bandit_gym.agents.promises import rising as rising
+from bandit_gym.agents.promises import steady as steady
 from bandit_gym.core.call import Call, Constant
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import State, default_method, kernel
+from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
-from bandit_gym.core.random import BETA, ONE_TRY
+from bandit_gym.core.random import NOTHING, ONE_TRY
 from bandit_gym.core.simd import STRIDE, each_in_half_vector, each_in_two_vectors, each_scattering_lane
 from bandit_gym.core.vectors import WORD
-
-
-def steady(state_class: type[State]) -> type[State]:
-    """Promise that a score draws nothing, and changes only when its own arm is observed.
-
-    `evaluate` then keeps each run's leader from step to step.
-    """
-    cast(Any, state_class).steady = True
-    return state_class
-
-
-def rising(*fields: str) -> Callable[[type[State]], type[State]]:
-    """Promise that a score draws nothing, and does not fall until its own arm is observed.
-
-    `evaluate` then scores only a shortlist of many arms. The fields are the `PerArm` ones that `score`
-    reads, which change only for the arm observed. A method `wait(lanes, updates)` must move the
-    `PerRun` fields on as so many updates would.
-    """
-
-    def mark(state_class: type[State]) -> type[State]:
-        cast(Any, state_class).rising = fields
-        return state_class
-
-    return mark
-
-
-def draws(distribution: int) -> Callable[[type[State]], type[State]]:
-    """Say which of `NOTHING`, `NORMAL`, `STUDENT_T` and `BETA` each score draws.
-
-    That is faster, and changes no value. The score must have no loop of its own.
-    """
-
-    def mark(state_class: type[State]) -> type[State]:
-        cast(Any, state_class).draws = distribution
-        return state_class
-
-    return mark
 
 
 @default_method
@@ -93,17 +60,13 @@ def check_methods(state: Any) -> None:
         raise InputError(f"{type(state).__name__} has observe_weighted, which needs weight in place of score")
 
 
-def is_steady(state: Any) -> bool:
-    return getattr(state, "steady", False)
-
-
-def arms_scored(state: Any, n_arms: int) -> int:
-    """Roughly how many full scores a decision costs, with the shortcuts that `bind` takes."""
-    if is_steady(state):
-        return 1
-    if hasattr(state, "beta_shapes"):
+def arms_scored(state: Any, n_arms: int, in_turn: bool) -> int:
+    """Roughly how many full scores a decision costs on tiles, with the shortcuts that `bind` takes."""
+    if contenders.suits(state, n_arms, STRIDE):
         return min(n_arms, 8 + n_arms // 4)
-    return min(n_arms, 24 + n_arms // 5) if hasattr(state, "rising") else n_arms
+    if in_turn and shortlist.suits(state, n_arms):
+        return 24 + n_arms // 5
+    return 1 if promised(state, steady) else n_arms
 
 
 def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = True) -> tuple[Call, Call]:
@@ -116,14 +79,13 @@ def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = 
     """
     lanes = len(turn.arm)
     call = partial(Call, lanes=lanes)
-    if hasattr(state, "beta_shapes") and n_arms * min(lanes, STRIDE) >= contenders.FEWEST_CELLS:
+    if contenders.suits(state, n_arms, lanes):
         decision, contest = new_decision(state, n_arms, lanes), contenders.new_contest(n_arms, lanes)
         return (
             call(contenders.choose, state, n_arms, streams, decision, contest, turn),
             call(_learn_and_outline, state, contest, turn),
         )
-    can_list = hasattr(state, "rising") and not hasattr(state, "exploration") and in_turn
-    if can_list and n_arms >= shortlist.FEWEST_ARMS and lanes > 1:
+    if lanes > 1 and in_turn and shortlist.suits(state, n_arms):
         decision = new_decision(state, n_arms, lanes)
         listed = shortlist.new_shortlist(state, n_arms, decision)
         return (
@@ -136,7 +98,7 @@ def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = 
 def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
     """`bind`, without the shortcuts that a GPU thread cannot take: it holds only 64-bit numbers."""
     lanes = len(turn.arm)
-    if not is_steady(state) or (lanes == 1 and n_arms <= WORD):
+    if not promised(state, steady) or (lanes == 1 and n_arms <= WORD):
         return bind_choice(state, n_arms, streams, turn), bind_learning(state, turn)
     decision, call = new_decision(state, n_arms, lanes), partial(Call, lanes=lanes)
     if lanes > 1:
@@ -164,8 +126,8 @@ def bind_choice(
         return Call(drawing.draw, *arguments, totals, is_noted, turn, lanes=lanes)
     if lanes == 1:
         return Call(alone.choose, *arguments, alone.new_groups(n_arms), turn, lanes=1)
-    rejects = getattr(state, "draws", BETA) == BETA
-    return Call(leaders.choose if rejects else leaders.choose_at_once, *arguments, turn, lanes=lanes)
+    choose = leaders.choose_at_once if promised(state, draws) == NOTHING else leaders.choose
+    return Call(choose, *arguments, turn, lanes=lanes)
 
 
 def bind_learning(state: Any, turn: Turn) -> Call:
@@ -173,7 +135,7 @@ def bind_learning(state: Any, turn: Turn) -> Call:
         _learn_together
         if hasattr(state, "learn")
         else _learn_in_vectors
-        if hasattr(state, "rising")
+        if promised(state, rising)
         else _learn
     )
     return Call(learn, state, turn, lanes=len(turn.arm))

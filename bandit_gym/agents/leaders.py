@@ -35,7 +35,7 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
 
 @kernel
 def choose_at_once(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
-    """For scores that are never rejected. Only a few arms' are kept at a time, which spares the cache."""
+    """For scores that draw nothing. Only a few arms' are kept at a time, which spares the cache."""
     begin(state, streams, decision, turn, False)
     if each_tile(len(turn.arm), count_leaders, (state, n_arms, decision, False)):
         refuse_nan()
@@ -135,7 +135,7 @@ def _draw_place(offset: int, decision: Decision, first: int) -> None:
 
 @kernel
 def choose_steadily(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
-    """`choose` for steady scores: rescore only the lanes whose leader may have been caught."""
+    """`choose` for steady scores: rescore only the tiles where a leader may have been caught."""
     begin(state, streams, decision, turn, False)
     if each_tile(len(turn.arm), _rescore_if_in_doubt, (state, n_arms, streams, decision)):
         refuse_nan()

@@ -56,7 +56,7 @@ def _write_rivals_variances(model: Ridge, lane: int, every_arm: bool) -> None:
         while rivals:
             arm = (first + lowest_bit(rivals)) & ARM_MASK
             _write_variance(model, arm, lane)
-            to_beat = max(to_beat, model.score(arm, lane, model.optimism[arm, lane]))
+            to_beat = max(to_beat, model.score(arm, lane, model.optimism[arm, lane]))  # For later words.
             rivals &= rivals - 1
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws
+from bandit_gym.agents.engine import draws, plain_beta
 from bandit_gym.agents.forgetting import FadingSums, fading_sums
 from bandit_gym.agents.posteriors import (
     BetaPosterior,
@@ -23,6 +23,7 @@ from bandit_gym.core.random import BETA, STUDENT_T, Rng
 from bandit_gym.planning.best_arm import BestArmChances
 
 
+@plain_beta
 @draws(BETA)
 @compiled
 class BetaDraws(NamedTuple):

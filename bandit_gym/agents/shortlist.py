@@ -12,6 +12,7 @@ import numpy as np
 
 from bandit_gym.agents import leaders
 from bandit_gym.agents.decision import Decision, Streams, begin, each_in_tile
+from bandit_gym.agents.promises import promised, rising
 from bandit_gym.agents.scoring import refuse_nan, score
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, lane_arrays, map_lanes, zeros
@@ -27,8 +28,7 @@ from bandit_gym.core.simd import (
 )
 from bandit_gym.core.vectors import load_tile, maximum, narrowed, store, tile_of, where, widened
 
-FEWEST_ARMS = 48
-
+_FEWEST_ARMS = 48
 _LEAST_STEPS, _MOST_STEPS = 16, 256  # That a list is made for. Scores rise ever more slowly.
 _WORTHWHILE_STEPS = 6  # Among many ties a list falls sooner, and all arms are then scored for a while.
 _WHOLE_STEPS = 32
@@ -54,6 +54,16 @@ class Shortlist(NamedTuple):
     row: Array  # One row of those, before that.
 
 
+def suits(state: Any, n_arms: int) -> bool:
+    """Besides its promise, a state needs fields of both kinds and no other, all of floats."""
+    if n_arms < _FEWEST_ARMS or not promised(state, rising):
+        return False
+    lanes = attrgetter(promised(state, rising)[0])(state).shape[-1]
+    kinds = {(array.shape, array.dtype.name) for array in lane_arrays(state)}
+    is_plain = hasattr(state, "observe") and not hasattr(state, "exploration")
+    return is_plain and kinds == {((n_arms, lanes), "float64"), ((lanes,), "float64")}
+
+
 def new_shortlist(state: Any, n_arms: int, decision: Decision) -> Shortlist:
     lanes = len(decision.key)
 
@@ -62,7 +72,7 @@ def new_shortlist(state: Any, n_arms: int, decision: Decision) -> Shortlist:
         twin = map_lanes(lambda array: copies.get(id(array), array), state)
         return twin, tuple((field, copies[id(field)]) for field in fields)
 
-    listed, per_arm = with_own([attrgetter(name)(state) for name in state.rising])
+    listed, per_arm = with_own([attrgetter(name)(state) for name in promised(state, rising)])
     later, per_run = with_own([array for array in lane_arrays(state) if array.ndim == 1])
     return Shortlist(
         listed,

@@ -52,8 +52,9 @@ def bits_of_float(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def fused(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
-    """first × second + addend, in one instruction, at the precision of `first`."""
-    return first(first, first, first), lambda context, builder, signature, args: builder.fma(*args)
+    """first × second + addend, in one instruction: in single precision if `first` is, else in double."""
+    kind = first if first == types.float32 else types.float64
+    return kind(kind, kind, kind), lambda context, builder, signature, args: builder.fma(*args)
 
 
 @intrinsic

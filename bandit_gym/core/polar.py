@@ -30,7 +30,7 @@ def polar(high_bits: Any, low_bits: Any) -> Polar:
 
 @kernel
 def halves_of_words(first: Any, second: Any) -> tuple[Any, Any]:
-    """The first word gives the radius and both signs, so that it alone makes a `sketch` of the point."""
+    """The first word gives both signs and 30 bits of radius, so that it alone makes a `sketch`."""
     return sketch(first)[0], np.int32(second & 0x7FFFEFFF | first & 2**31 | (first & 2**30) >> 18)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
+from bandit_gym.agents.promises import promised, steady
 from bandit_gym.core.call import LANE_COUNTS, Call, invoke_each
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, Widened, lane_arrays
@@ -69,27 +70,27 @@ def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches
         pool.shutdown(cancel_futures=True)
 
 
-def _scores_a_step(agent: Agent) -> int:
+def _scores_a_step(agent: Agent, plan: Plan) -> int:
     """Roughly what a decision costs, in scores of UCB1."""
     cost = agent.effort + agent.context_size**2 // 16 + agent.context_size
-    return engine.arms_scored(agent.state, agent.n_arms) * cost + 16
+    return engine.arms_scored(agent.state, agent.n_arms, plan.feedback == IMMEDIATE) * cost + 16
 
 
 def _divide(agent: Agent, plan: Plan) -> list[range]:
-    scores_a_run = plan.arena.horizon * _scores_a_step(agent)
+    scores_a_run = plan.arena.horizon * _scores_a_step(agent, plan)
     return plan.batches(_WORTHWHILE_SCORES // scores_a_run, _lane_count(agent, plan))
 
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
     """One lane, with vectors across the arms, or as many tiles as suit the cache and the runs."""
-    state, arms, is_steady = agent.state, agent.n_arms, engine.is_steady(agent.state)
+    state, arms, is_steady = agent.state, agent.n_arms, promised(agent.state, steady)
     lane_bytes = sum(array.nbytes for array in lane_arrays(state)) + 24 * arms
     if STRIDE * (lane_bytes + queue_bytes(plan.feedback, plan.arena.context_size)) > _BLOCK_BYTES:
         return 1
     if hasattr(state, "learn"):  # It works lane by lane, so only the cache matters.
         suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
     else:
-        skips = engine.arms_scored(state, arms) < arms
+        skips = engine.arms_scored(state, arms, plan.feedback == IMMEDIATE) < arms
         many = _MANY_STEADY_ARMS if is_steady else _MANY_SKIPPED_ARMS if skips else _MANY_ARMS
         suits_one = arms >= many and hasattr(state, "score")
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
@@ -124,7 +125,7 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
     addresses = [np.array([call.address for call in calls]) for calls in stages]
     progress, seeds = _Progress(*np.zeros((3, 1), np.int64)), run_seeds(plan.seed, runs)
     play = Call(_play_slice, seeds, world.seed, horizon, *addresses, progress, release_gil=True).run
-    turns, reported = _FIRST_SLICE_SCORES / (lanes * _scores_a_step(agent)), 0
+    turns, reported = _FIRST_SLICE_SCORES / (lanes * _scores_a_step(agent, plan)), 0
     while reported < len(runs) * horizon:
         progress.turns[0], start = 1 + int(turns), time.perf_counter()
         play()
@@ -149,10 +150,8 @@ def _play_slice(
     lanes, first, step, turns = len(lane_seeds), progress.first_run[0], progress.step[0], progress.turns[0]
     while turns and first < len(seeds):
         if step == 0:
-            for lane in range(lanes):
-                lane_seeds[lane] = seeds[
-                    min(first + lane, len(seeds) - 1)
-                ]  # Spare lanes repeat the last run.
+            for lane in range(lanes):  # Spare lanes repeat the last run.
+                lane_seeds[lane] = seeds[min(first + lane, len(seeds) - 1)]
             invoke_each(opening)
         count = min(turns, horizon - step)
         for _ in range(count):
