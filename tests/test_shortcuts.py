@@ -52,11 +52,11 @@ def assert_chooses_as_act_does(env, make, runs, seed=0):
         np.testing.assert_array_equal(results["agent"].actions[run], play(env, make(seed=own), own)[0])
 
 
-@pytest.mark.parametrize("arms", [17, 64, 65, 130, 700])
+@pytest.mark.parametrize("arms", [5, 17, 64, 65, 130, 700])
 @pytest.mark.parametrize("make", AGENTS.values(), ids=list(AGENTS))
 def test_evaluate_chooses_as_act_does(make, arms):
     env = gym.make("MAB-Bernoulli-v0", n_arms=arms, horizon=900)
-    for runs in (2, 150):
+    for runs in (2, 150, 128):
         assert_chooses_as_act_does(env, partial(make, arms), runs, arms)
 
 

@@ -16,7 +16,7 @@ from bandit_gym.agents.promises import plain_beta as plain_beta
 from bandit_gym.agents.promises import promised
 from bandit_gym.agents.promises import rising as rising
 from bandit_gym.agents.promises import steady as steady
-from bandit_gym.core.call import Call, Constant
+from bandit_gym.core.call import LANE_COUNTS, Call, Constant
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
@@ -103,7 +103,7 @@ def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tupl
     decision, call = new_decision(state, n_arms, lanes), partial(Call, lanes=lanes)
     if lanes > 1:
         return (
-            call(leaders.choose_steadily, state, n_arms, streams, decision, turn),
+            call(leaders.choose_steadily, state, _unrolled(n_arms, lanes), streams, decision, turn),
             call(_learn_and_follow, state, decision, turn),
         )
     groups = alone.new_groups(n_arms)
@@ -126,8 +126,14 @@ def bind_choice(
         return Call(drawing.draw, *arguments, totals, is_noted, turn, lanes=lanes)
     if lanes == 1:
         return Call(alone.choose, *arguments, alone.new_groups(n_arms), turn, lanes=1)
-    choose = leaders.choose_at_once if promised(state, draws) == NOTHING else leaders.choose
-    return Call(choose, *arguments, turn, lanes=lanes)
+    if promised(state, draws) != NOTHING:
+        return Call(leaders.choose, *arguments, turn, lanes=lanes)
+    return Call(leaders.choose_at_once, state, _unrolled(n_arms, lanes), *arguments[2:], turn, lanes=lanes)
+
+
+def _unrolled(n_arms: int, lanes: int) -> int:
+    """A few arms are compiled in where there are many runs, for loops that short spend much on counting."""
+    return Constant(n_arms) if n_arms <= scoring.MOST_ROWS and lanes == LANE_COUNTS[-1] else n_arms
 
 
 def bind_learning(state: Any, turn: Turn) -> Call:
