@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bandit_gym.core.call import Call, numba_type, pack, unpack
+from bandit_gym.core.call import Call, address_of, numba_type, pack, unpack
 from bandit_gym.core.kernel import call_kernel, intrinsic
 from bandit_gym.core.lanes import Array, shared_arrays
 
@@ -52,11 +52,11 @@ class Program:
 
     def rows(self, array: Array) -> slice:
         """Where the threads' copies of an array lie in the arena."""
-        start = self._places[array.ctypes.data, array.nbytes]
+        start = self._places[address_of(array), array.nbytes]
         return slice(start, start + array.size)
 
     def _pack_array(self, array: Array, words: list[int]) -> Any:
-        is_shared, memory = id(array) in self._shared, (array.ctypes.data, array.nbytes)
+        is_shared, memory = id(array) in self._shared, (address_of(array), array.nbytes)
         if memory not in self._places:  # Calls that share an array go on sharing it.
             store = self._tables if is_shared else self._own
             self._places[memory] = len(store) // 8

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import cloudpickle
 import numpy as np
 
+from bandit_gym.core.call import address_of
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array
 from bandit_gym.evaluation.blocks import Block
@@ -66,7 +67,7 @@ class Packer:
 
     def _table(self, memory: memoryview) -> Array:
         table = np.frombuffer(memory, np.uint8)
-        key = table.ctypes.data, table.nbytes
+        key = address_of(table), table.nbytes
         if key not in self._tables:
             self._tables[key] = table
             self._total, self._largest = self._total + table.nbytes, max(self._largest, table.nbytes)
@@ -101,7 +102,7 @@ def play_parcel(
     for name, version in build:
         if (own := this_build().get(name)) != version:
             return InputError(f"a worker has {name} {own}, not {version}; install the same on every worker")
-    aligned = [table.copy() if table.ctypes.data % _ALIGNMENT else table for table in tables]
+    aligned = [table.copy() if address_of(table) % _ALIGNMENT else table for table in tables]
     try:
         block: Block = pickle.loads(message, buffers=aligned)
     except (ImportError, AttributeError) as error:

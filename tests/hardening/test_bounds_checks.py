@@ -10,7 +10,7 @@ from fuzzing import BOUNDS_CHECKED
 from helpers import python
 
 from bandit_gym import evaluate
-from bandit_gym.agents import BUILT_IN, BetaThompson, EpsilonGreedy, Exp3, LinUCB, QLearning, kernel
+from bandit_gym.agents import BUILT_IN, UCB1, BetaThompson, EpsilonGreedy, Exp3, LinUCB, QLearning, kernel
 from bandit_gym.core.call import Call
 
 HERE = Path(__file__).parent
@@ -47,6 +47,9 @@ def test_many_lanes():
         assert result.compiled
         assert result.arm_counts.sum() == pytest.approx(40)
         assert (result.final_regret >= 0).all()
+    skipping = {"contenders": BetaThompson(131, (1e15, 1)), "shortlist": UCB1(131)}  # Such draws often tie.
+    results = evaluate(gym.make("MAB-Bernoulli-v0", n_arms=131, horizon=1500), skipping, runs=16)
+    assert all(results[name].arm_counts.sum() == pytest.approx(1500) for name in skipping)
     env = gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=4)
     assert QLearning(3, horizon=4, seed=0).learn(env, episodes=1000).state.values.max() > 0
     if BOUNDS_CHECKED:
