@@ -137,14 +137,13 @@ def _unrolled(n_arms: int, lanes: int) -> int:
 
 
 def bind_learning(state: Any, turn: Turn) -> Call:
-    learn = (
-        _learn_together
-        if hasattr(state, "learn")
-        else _learn_in_vectors
-        if promised(state, rising)
-        else _learn
-    )
-    return Call(learn, state, turn, lanes=len(turn.arm))
+    lanes = len(turn.arm)
+    if hasattr(state, "learn"):
+        return Call(_learn_together, state, turn, lanes=lanes)
+    if promised(state, rising):
+        return Call(_learn_in_vectors, state, turn, lanes=lanes)
+    # Told that they cover one tile, LLVM would unroll the plain loops of `settle`, and not vectorise them.
+    return Call(_learn, state, turn, lanes=lanes, loosely=lanes == STRIDE and hasattr(state, "settle"))
 
 
 def bind_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Array]:

@@ -30,6 +30,7 @@ from bandit_gym.core.simd import STRIDE
 
 LANE_COUNTS = (1, STRIDE, 4 * STRIDE)  # Few, since each compiles anew.
 
+_WHOLE_TILES = -1
 _WORD = ir.IntType(64)
 _SIGNATURE = types.none(types.int64)
 _compiled: dict[object, tuple[Callable[[int], None], int]] = {}
@@ -48,13 +49,21 @@ class Call:
 
     Args:
         lanes: the length of the arrays' lane axis. One of `LANE_COUNTS` is compiled in. With a single
-            lane, loops over arms then vectorise; with more, indexing needs no multiplication.
+            lane, loops over arms then vectorise; with more, indexing needs no multiplication. Of other
+            lengths only being a multiple of `STRIDE` is, which spares loops their leftovers.
+        loosely: whether to treat `LANE_COUNTS` like those others.
     """
 
     def __init__(
-        self, function: Callable[..., None], *args: object, release_gil: bool = False, lanes: int = 0
+        self,
+        function: Callable[..., None],
+        *args: object,
+        release_gil: bool = False,
+        lanes: int = 0,
+        loosely: bool = False,
     ) -> None:
-        self.function, self.args, self._options = function, args, (release_gil, lanes)
+        known = lanes if lanes in LANE_COUNTS and not loosely else 0 if lanes % STRIDE else _WHOLE_TILES
+        self.function, self.args, self._options = function, args, (release_gil, lanes, known)
 
     @property
     def address(self) -> int:
@@ -67,10 +76,10 @@ class Call:
     @cached_property
     def _bound(self) -> tuple[int, Callable[[], None]]:
         """Compiling waits for the first use, which never comes if the call is bound for a GPU."""
-        words, (release_gil, lanes) = [0], self._options
+        words, (release_gil, lanes, known) = [0], self._options
         key = (
             self.function,
-            pack(self.args, words, partial(_pack_array, lanes if lanes in LANE_COUNTS else 0)),
+            pack(self.args, words, partial(_pack_array, lanes, known)),
             release_gil,
         )
         with _compiling:
@@ -90,17 +99,17 @@ def address_of(array: Any) -> int:
     return address
 
 
-def _pack_array(lanes: int, array: Any, words: list[int]) -> Any:
+def _pack_array(lanes: int, known: int, array: Any, words: list[int]) -> Any:
     shape = array.shape
     words.append(address_of(array))
     words += shape
-    return array.dtype, len(shape), lanes if lanes and shape[-1] == lanes else 0
+    return array.dtype, len(shape), known if lanes and shape[-1] == lanes else 0
 
 
 def pack(value: Any, words: list[int], pack_array: Callable[[Any, list[int]], Any]) -> Any:
     """Append a value's words, and return its layout: all that the machine code depends on.
 
-    An array's layout starts with its type, its number of axes, and the length of the last if that is known.
+    An array's layout starts with its type, its number of axes, and what is known of the last one.
     """
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
@@ -145,7 +154,8 @@ def unpack(context: Any, builder: Any, layout: Any, kind: Any, words: Iterator[A
     pointer, stride = locate(layout, next(words))
     shape, strides = [next(words) for _ in range(kind.ndim)], [stride]
     if layout[2]:
-        shape[-1] = _WORD(int(layout[2]))
+        is_loose = layout[2] == _WHOLE_TILES
+        shape[-1] = builder.and_(shape[-1], _WORD(2**31 - STRIDE)) if is_loose else _WORD(int(layout[2]))
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     array, data = (

@@ -32,7 +32,7 @@ _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**15
 _OUTER_CACHE_BYTES = 2**20
 _STEADY_LANE_BYTES = 2**9  # What a step touches, where it rescores only one arm.
-_WORTHWHILE_SCORES = 2**27
+_WORTHWHILE_SCORES = 2**26
 _SLICE_SECONDS = 0.05  # Between slices, Python reports progress and takes a Ctrl-C.
 _FIRST_SLICE_SCORES = 2**24
 
