@@ -13,6 +13,7 @@ from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane
 from bandit_gym.core.vectors import WORD, padded
 
 POINTS_AHEAD = 256
+MOST_TILED_ARMS = 2**15 - 1  # A tile counts its leaders in 16 bits.
 
 
 class Streams(NamedTuple):
@@ -57,7 +58,7 @@ def new_streams(lanes: int) -> Streams:
 
 def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
     assert lanes == 1 or not lanes % STRIDE, "lanes go in whole tiles"
-    assert lanes == 1 or n_arms < 2**15 or hasattr(state, "weight"), "a tile counts its leaders in 16 bits"
+    assert lanes == 1 or n_arms <= MOST_TILED_ARMS or hasattr(state, "weight")
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
     draw = promised(state, draws) or NOTHING

@@ -8,7 +8,7 @@ import numpy as np
 from bandit_gym.agents import engine
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.binary import HorizonAgent, Position, countdown, first_position
-from bandit_gym.agents.decision import new_streams, seed_streams
+from bandit_gym.agents.decision import MOST_TILED_ARMS, new_streams, seed_streams
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke, invoke_each
 from bandit_gym.core.checks import InputError, shown
@@ -67,6 +67,7 @@ class QLearning(HorizonAgent):
 
     def __init__(self, arms: Arms, horizon: int, epsilon: float = 0.4, *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
+        checks.whole("the number of arms", self.n_arms, 1, MOST_TILED_ARMS)
         self.epsilon = checks.number("epsilon", epsilon, 0, 1)
         self._problem = problem = checked_problem(self.n_arms, horizon, (1, 1))
         instead = "shorten the horizon, or train a network with bandit_gym.sb3"

@@ -192,6 +192,7 @@ def test_the_horizon_is_final(kind):
         (lambda: BayesOptimal(2, 5, prior=(1, -1)), "positive"),
         (lambda: FiniteHorizonGittins(2, 0), "horizon"),
         (lambda: KnowledgeGradient(2, 2.5), "horizon"),
+        (lambda: QLearning(40_000, 1), "number of arms"),
     ],
 )
 def test_bad_arguments(make, message):
