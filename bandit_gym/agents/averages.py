@@ -21,9 +21,13 @@ class Averages(NamedTuple):
     def observe(self, arm: int, lane: int, reward: float) -> None:
         pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
         self.pulls[arm, lane], self.total[arm, lane], self.mean[arm, lane] = pulls, total, total / pulls
-        self.wait(lane, 1)
+        self.add_steps(lane, 1)
 
-    def wait(self, lane: int, updates: int) -> None:
+    def wait(self, lanes: range, updates: int) -> None:
+        for lane in lanes:
+            self.add_steps(lane, updates)
+
+    def add_steps(self, lane: int, updates: int) -> None:
         self.steps[lane] += updates
         self.log_steps[lane] = log_of_normal(self.steps[lane])
 

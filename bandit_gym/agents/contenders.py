@@ -25,7 +25,7 @@ from bandit_gym.core.simd import (
     each_in_two_vectors,
     each_in_vector,
 )
-from bandit_gym.core.vectors import WIDTH, WORD, as_bits, load_word, padded, word_of
+from bandit_gym.core.vectors import WIDTH, WORD, as_bits, load_word, padded, whole_vectors, word_of
 
 _FEWEST_CELLS = 6 * STRIDE  # In one lane, or one tile. Fewer are quicker to draw than to sift.
 _FIRST_ROUND = 2 * WORD  # In arms.
@@ -79,7 +79,7 @@ def choose(
     if streams.acts[0] == 0:
         _start(state, n_arms, contest)
     for lane in range(lanes):
-        contest.cells[lane] = contest.favourite[lane] * lanes + lane
+        contest.cells[lane] = _cell(contest, contest.favourite[lane], lane)
         decision.best[lane] = -math.inf
     drawn, listed, sifted = 0, lanes, 0
     while True:
@@ -195,7 +195,7 @@ def _draw(state: Any, decision: Decision, contest: Contest, first: int, last: in
     for place in range(last, last + WIDTH):  # Leftovers would take the scalar path.
         contest.cells[place & INDEX_MASK] = 0
     for start in range(first, last, POINTS_AHEAD):
-        count = (min(POINTS_AHEAD, last - start) + WIDTH - 1) & -WIDTH
+        count = whole_vectors(min(POINTS_AHEAD, last - start))
         each_in_vector(count, _hash, (decision, contest, start & INDEX_MASK))
         scoring.shape_points(decision.points, count)
         each_in_vector(count, _try, (state, decision, contest, start & INDEX_MASK))

@@ -56,13 +56,17 @@ def new_streams(lanes: int) -> Streams:
     return Streams(zeros(lanes, dtype=np.uint64), np.zeros(1, np.int64))
 
 
-def new_decision(state: Any, n_arms: int, lanes: int, available: Array | None = None) -> Decision:
+def new_decision(
+    state: Any, n_arms: int, lanes: int, available: Array | None = None, *, packed: bool = False
+) -> Decision:
+    """Tiles draw their points ahead. A single lane does so only if its draws are `packed`."""
     assert lanes == 1 or not lanes % STRIDE, "lanes go in whole tiles"
     assert lanes == 1 or n_arms <= MOST_TILED_ARMS or hasattr(state, "weight")
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
     draw = promised(state, draws) or NOTHING
-    room, tiled = zeros(5, POINTS_AHEAD // 2 if draw else 0), lanes if lanes > 1 else 0
+    tiled = lanes if lanes > 1 else 0
+    room = zeros(5, POINTS_AHEAD // 2 if draw and (tiled or packed) else 0)
     return Decision(
         key=zeros(lanes, dtype=np.uint64),
         lottery=zeros(lanes, dtype=np.int64),

@@ -7,7 +7,7 @@ import numpy as np
 
 from bandit_gym.agents.decision import Decision, Streams, begin, each_in_tile
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, chosen_arm, zeros
+from bandit_gym.core.lanes import ARM_MASK, PerRun, Turn, chosen_arm, zeros
 from bandit_gym.core.random import unit
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane, each_tile
 from bandit_gym.core.vectors import load_tile, store, tile_of
@@ -17,13 +17,12 @@ LEAST_MASKED_WEIGHT = 1e-300  # A mask may leave only arms whose weights have un
 
 
 class Totals(NamedTuple):
-    weights: Array  # [arm, lane of a tile]
     total: PerRun
     level: PerRun
 
 
-def new_totals(n_arms: int, lanes: int) -> Totals:
-    return Totals(zeros(n_arms * STRIDE + 1), zeros(lanes), zeros(lanes))
+def new_totals(lanes: int) -> Totals:
+    return Totals(zeros(lanes), zeros(lanes))
 
 
 @kernel
@@ -43,24 +42,24 @@ def draw(
 def _draw_tile(
     first: int, count: int, state: Any, n_arms: int, decision: Decision, totals: Totals, turn: Turn
 ) -> bool:
-    """Return whether any lane's total is unusable."""
+    """Tiles take turns with their weights in the first scores. Return whether any total is unusable."""
     total, passed = tile_of(0.0), tile_of(0)
     for arm in range(n_arms & ARM_MASK):
-        each_in_tile(decision, _write_in_tile, (state, totals, arm, first))
-        total = total + load_tile(totals.weights, arm * STRIDE)
+        each_in_tile(decision, _write_in_tile, (state, decision, arm, first))
+        total = total + load_tile(decision.scores, arm * STRIDE)
     store(totals.total, first, total)
     unusable = each_in_two_vectors(STRIDE, _set_level, (decision, totals, first))
     drawn, running = load_tile(totals.level, first), tile_of(0.0)
     for arm in range(n_arms - 1):
-        running = running + load_tile(totals.weights, arm * STRIDE)
+        running = running + load_tile(decision.scores, arm * STRIDE)
         passed = passed + (running <= drawn)
     store(turn.arm, first, passed)
     return bool(unusable)
 
 
 @kernel
-def _write_in_tile(offset: int, state: Any, totals: Totals, arm: int, first: int) -> None:
-    totals.weights[arm * STRIDE + offset] = state.weight(arm, first + offset)
+def _write_in_tile(offset: int, state: Any, decision: Decision, arm: int, first: int) -> None:
+    decision.scores[arm * STRIDE + offset] = state.weight(arm, first + offset)
 
 
 @kernel

@@ -80,7 +80,8 @@ def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = 
     lanes = len(turn.arm)
     call = partial(Call, lanes=lanes)
     if contenders.suits(state, n_arms, lanes):
-        decision, contest = new_decision(state, n_arms, lanes), contenders.new_contest(n_arms, lanes)
+        decision = new_decision(state, n_arms, lanes, packed=True)
+        contest = contenders.new_contest(n_arms, lanes)
         return (
             call(contenders.choose, state, n_arms, streams, decision, contest, turn),
             call(_learn_and_outline, state, contest, turn),
@@ -122,7 +123,7 @@ def bind_choice(
     if hasattr(state, "weight") and lanes == 1:
         return Call(drawing.draw_alone, *arguments, turn, lanes=1)
     if hasattr(state, "weight"):
-        totals, is_noted = drawing.new_totals(n_arms, lanes), Constant(not hasattr(state, "observe"))
+        totals, is_noted = drawing.new_totals(lanes), Constant(not hasattr(state, "observe"))
         return Call(drawing.draw, *arguments, totals, is_noted, turn, lanes=lanes)
     if lanes == 1:
         return Call(alone.choose, *arguments, alone.new_groups(n_arms), turn, lanes=1)

@@ -30,7 +30,7 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
         settle_rejected(state, decision)
     each_tile(len(turn.arm), _count_kept, (n_arms, decision))
     pick_leaders(0, len(turn.arm), n_arms, decision)
-    finish(state, n_arms, streams, decision, turn)
+    _finish(state, n_arms, streams, decision, turn)
 
 
 @kernel
@@ -40,11 +40,11 @@ def choose_at_once(state: Any, n_arms: int, streams: Streams, decision: Decision
     if each_tile(len(turn.arm), count_leaders, (state, n_arms, decision, False)):
         refuse_nan()
     pick_leaders(0, len(turn.arm), n_arms, decision)
-    finish(state, n_arms, streams, decision, turn)
+    _finish(state, n_arms, streams, decision, turn)
 
 
 @kernel
-def finish(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
+def _finish(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
     each_lane(len(turn.arm), lead_or_explore, (state, n_arms, decision, turn))
     streams.acts[0] += 1
 
@@ -139,7 +139,7 @@ def choose_steadily(state: Any, n_arms: int, streams: Streams, decision: Decisio
     begin(state, streams, decision, turn, False)
     if each_tile(len(turn.arm), _rescore_if_in_doubt, (state, n_arms, streams, decision)):
         refuse_nan()
-    finish(state, n_arms, streams, decision, turn)
+    _finish(state, n_arms, streams, decision, turn)
 
 
 @kernel

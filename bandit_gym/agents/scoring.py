@@ -23,6 +23,7 @@ from bandit_gym.core.vectors import (
     maximum,
     minimum,
     quad_of,
+    whole_vectors,
 )
 
 MOST_ROWS = POINTS_AHEAD // STRIDE
@@ -148,7 +149,7 @@ def retry(state: Any, decision: Decision, count: int) -> None:
     if decision.points.draw:
         for place in range(count, count + WIDTH):  # Leftovers would take the scalar path.
             decision.waiting[place & INDEX_MASK] = 0
-        each_in_vector((count + WIDTH - 1) & -WIDTH, _try_again, (state, decision))
+        each_in_vector(whole_vectors(count), _try_again, (state, decision))
     for place in range(count):
         if not decision.points.draw or math.isnan(decision.latest[place]):
             arm, lane = arm_and_lane(decision.waiting[place], decision)

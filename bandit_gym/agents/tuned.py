@@ -36,8 +36,7 @@ class VarianceBounds(NamedTuple):
         self.seen.observe(arm, lane, reward)
 
     def wait(self, lanes: range, updates: int) -> None:
-        for lane in lanes:
-            self.seen.wait(lane, updates)
+        self.seen.wait(lanes, updates)
 
 
 class UCBTuned(Agent):
@@ -78,8 +77,7 @@ class MinimaxBounds(NamedTuple):
         self.seen.observe(arm, lane, reward)
 
     def wait(self, lanes: range, updates: int) -> None:
-        for lane in lanes:
-            self.seen.wait(lane, updates)
+        self.seen.wait(lanes, updates)
 
     def counts_suffice(self) -> bool:
         return True

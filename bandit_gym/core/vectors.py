@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from bandit_gym.core.kernel import intrinsic
+from bandit_gym.core.kernel import intrinsic, kernel
 from bandit_gym.core.simd import STRIDE
 
 QUAD, WIDTH = 4, 8
@@ -70,6 +70,12 @@ _define(operator.le, "fcmp_ordered", "icmp_signed", "<=")
 
 def padded(length: int, multiple: int = WIDTH) -> int:
     return -(-length // multiple) * multiple
+
+
+@kernel
+def whole_vectors(length: Any) -> Any:
+    """A row's length, rounded up to spare its loop a scalar tail. The spill is never read as a value."""
+    return (length + WIDTH - 1) & -WIDTH
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:

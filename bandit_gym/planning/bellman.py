@@ -1,17 +1,7 @@
 """The arithmetic that the backward inductions share."""
 
-from typing import Any
-
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.maths import fused
-
-VECTOR = 8
-
-
-@kernel
-def whole_vectors(length: Any) -> Any:
-    """A row's length, rounded up to spare its loop a scalar tail. The spill is never read as a value."""
-    return (length + VECTOR - 1) & -VECTOR
 
 
 @kernel

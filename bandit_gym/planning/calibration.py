@@ -18,7 +18,8 @@ import numpy as np
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array
-from bandit_gym.planning.bellman import VECTOR, expectation, whole_vectors
+from bandit_gym.core.vectors import WIDTH, whole_vectors
+from bandit_gym.planning.bellman import expectation
 
 # How a tolerance is shared between the search for λ, the limited depth and the band's upper edge.
 _SEARCH_SHARE, _DEPTH_SHARE, _BAND_SHARE = 0.7, 0.2, 0.1
@@ -36,7 +37,7 @@ class Lookahead(NamedTuple):
 
     @property
     def scratch_size(self) -> int:
-        return 2 * (self.depth + 3 * VECTOR) + 3
+        return 2 * (self.depth + 3 * WIDTH) + 3
 
 
 def endless(discount: float, pulls: int, tolerance: float) -> Lookahead:

@@ -15,8 +15,9 @@ from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array
+from bandit_gym.core.vectors import whole_vectors
 from bandit_gym.planning import two_arms
-from bandit_gym.planning.bellman import pull_value, whole_vectors
+from bandit_gym.planning.bellman import pull_value
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import (
     Problem,

@@ -13,7 +13,8 @@ from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, zeros
 from bandit_gym.core.simd import each_in_vector
-from bandit_gym.planning.bellman import VECTOR, pull_value, whole_vectors
+from bandit_gym.core.vectors import WIDTH, whole_vectors
+from bandit_gym.planning.bellman import pull_value
 
 _STRIP = 6
 
@@ -33,11 +34,11 @@ def values_after_one_pull(horizon: int, prior: Array, discount: float) -> Array:
     first_pulls = np.arange(horizon + 1)
     most_second_pulls = np.minimum(horizon - first_pulls, first_pulls + 1 if mirrored else horizon)
     starts = np.append(0, np.cumsum(whole_vectors(first_pulls + 1) * (most_second_pulls + 1)))
-    blocks = _Blocks(zeros(starts[-1] + VECTOR), starts, prior, horizon, discount, mirrored)
+    blocks = _Blocks(zeros(starts[-1] + WIDTH), starts, prior, horizon, discount, mirrored)
     for lowest in reversed(range(0, most_second_pulls.max() + 1, _STRIP)):
         Call(_back_up_strip, blocks, lowest).run()
     first = blocks.values[starts[1] + np.array([1, 0])]
-    return np.append(first, first if mirrored else blocks.values[[VECTOR, 0]])
+    return np.append(first, first if mirrored else blocks.values[[WIDTH, 0]])
 
 
 @kernel
