@@ -72,6 +72,30 @@ def test_a_change_in_another_file_is_noticed(run, tmp_path):
     assert run() == (17, True)
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: bytes(4096),
+        lambda content: content[:1000] + bytes(4096) + content[5096:],
+    ],
+    ids=["empty", "cut", "zeros", "zeros inside"],
+)
+def test_a_damaged_entry_is_compiled_again(run, tmp_path, damage):
+    run()
+    for file in tmp_path.glob("cache/*/*"):
+        file.write_bytes(damage(file.read_bytes()))
+    assert [run(), run()] == [(12, True), (12, False)]
+
+
+def test_a_module_may_have_the_name_of_a_standard_one(run, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT.replace("formula", "profile"))
+    for offset in (10, 20):
+        (tmp_path / "profile.py").write_text(FORMULA.replace("10.0", f"{offset}.0"))
+        assert run() == (offset + 2, True)
+
+
 def test_bounds_checks_are_not_skipped_by_the_cache(run):
     assert [run(), run(NUMBA_BOUNDSCHECK="1")] == [(12, True), (12, True)]
 

@@ -7,25 +7,22 @@ machine code, and each agent and environment compiles once, not once for every p
 """
 
 import struct
-import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import partial
 from itertools import count
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import mviewbuf, types
-from numba.core import cgutils, event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core import cgutils
 
-from bandit_gym.core.fingerprint import fingerprint
+from bandit_gym.core.dependencies import Dependencies, Watch
 from bandit_gym.core.kernel import intrinsic, kernel
+from bandit_gym.core.machine_code import MachineCode, machine_code
 from bandit_gym.core.simd import STRIDE
 
 LANE_COUNTS = (1, STRIDE, 4 * STRIDE)  # Few, since each compiles anew.
@@ -33,12 +30,18 @@ LANE_COUNTS = (1, STRIDE, 4 * STRIDE)  # Few, since each compiles anew.
 _WHOLE_TILES = -1
 _WORD = ir.IntType(64)
 _SIGNATURE = types.none(types.int64)
-_compiled: dict[object, tuple[Callable[[int], None], int]] = {}
+_compiled: dict[object, tuple[MachineCode, list[Watch]]] = {}
 _compiling = threading.Lock()
 
 
 class Constant(int):
     """An integer that is compiled in, so that loops over it unroll. Each value compiles anew."""
+
+
+class _Bound(NamedTuple):
+    address: int
+    run: Callable[[], None]
+    watches: list[Watch]
 
 
 class Call:
@@ -64,33 +67,49 @@ class Call:
     ) -> None:
         known = lanes if lanes in LANE_COUNTS and not loosely else 0 if lanes % STRIDE else _WHOLE_TILES
         self.function, self.args, self._options = function, args, (release_gil, lanes, known)
+        self._bound: _Bound | None = None
 
     @property
     def address(self) -> int:
-        return self._bound[0]
+        return self._current().address
 
     @property
     def run(self) -> Callable[[], None]:
-        return self._bound[1]
+        """Where a user's code is among what it runs, this looks for changes to that each time."""
+        bound = self._current()
+        return self._run_current if bound.watches else bound.run
 
-    @cached_property
-    def _bound(self) -> tuple[int, Callable[[], None]]:
+    def _run_current(self) -> None:
+        self._current().run()
+
+    def _current(self) -> _Bound:
         """Compiling waits for the first use, which never comes if the call is bound for a GPU."""
+        if self._bound is None or not _all_hold(self._bound.watches):
+            self._bound = self._bind()
+        return self._bound
+
+    def _bind(self) -> _Bound:
         words, (release_gil, lanes, known) = [0], self._options
-        key = (
-            self.function,
-            pack(self.args, words, partial(_pack_array, lanes, known)),
-            release_gil,
-        )
+        key = self.function, pack(self.args, words, partial(_pack_array, lanes, known)), release_gil
         with _compiling:
-            entry, words[0] = _compiled.get(key) or _compiled.setdefault(key, _compile(*key))
+            if (compiled := _compiled.get(key)) is None or not _all_hold(compiled[1]):
+                compiled = _compiled[key] = _compile(*key)
+        (entry, words[0]), watches = compiled
         packed = np.array(words, np.int64)
+        inner = [call._current() for call in self.args if isinstance(call, Call)]
         run = partial(entry, address_of(packed))
-        vars(run)["memory"] = packed, self.args  # What the address leads to must outlive `run`.
-        return run.args[0], run
+        vars(run)["memory"] = packed, self.args, inner  # What the address leads to must outlive `run`.
+        return _Bound(run.args[0], run, watches + [watch for call in inner for watch in call.watches])
 
     def __reduce__(self) -> Any:
         raise TypeError("a Call holds memory addresses and cannot be copied: bind the kernel again")
+
+
+def _all_hold(watches: list[Watch]) -> bool:
+    for read, seen, _ in watches:  # noqa: SIM110 (A generator would double the time.)
+        if read() != seen:
+            return False
+    return True
 
 
 def address_of(array: Any) -> int:
@@ -212,48 +231,8 @@ def _entry(address: int) -> None:
 
 def _compile(
     function: Callable[..., None], layout: Any, release_gil: bool
-) -> tuple[Callable[[int], None], int]:
-    # Each specialisation is a copy of `_entry` under its own name, and so has cache files of its
-    # own. Processes that compile at once cannot then mix up the entries of a shared index.
-    scope = globals() | {"_FUNCTION": function, "_UNPACK": _unpacker(layout)}
-    entry = FunctionType(_entry.__code__, scope)
-    entry.__qualname__ = (
-        f"{function.__name__}_{fingerprint(_entry, _unpacker, function, layout, release_gil)}"
-    )
-    jit = numba.njit(nogil=release_gil, _nrt=False, no_cfunc_wrapper=True)
-    dispatcher = jit(entry)
-    with suppress(RuntimeError):  # No folder is writable, so every process compiles afresh.
-        dispatcher._cache = _Cache(entry)
-    with event.install_listener("numba:compile", _CompileNotice()):
-        try:
-            dispatcher.compile(_SIGNATURE)
-        except (ImportError, OSError):
-            # The cache names a user's module that cannot be imported here, or the disk is full.
-            dispatcher = jit(entry)
-            dispatcher.compile(_SIGNATURE)
-    result = dispatcher.overloads[_SIGNATURE.args]
-    _dispatchers.append(dispatcher)
-    return result.entry_point, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-
-
-_dispatchers: list[object] = []  # They own the machine code.
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import all that it can compile, which takes a fifth of a second."""
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: object) -> None:
-        _announce_compiling()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-@cache
-def _announce_compiling() -> None:
-    print("bandit-gym: compiling on first use; later runs load the cached code.", file=sys.stderr)
+) -> tuple[MachineCode, list[Watch]]:
+    entry = FunctionType(_entry.__code__, globals() | {"_FUNCTION": function, "_UNPACK": _unpacker(layout)})
+    entry.__qualname__ = function.__name__
+    needs = Dependencies(function, layout)
+    return machine_code(entry, _SIGNATURE, release_gil, needs), needs.users_watches

@@ -12,8 +12,10 @@ from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.core import cuda
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.dependencies import Dependencies
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, zeros
+from bandit_gym.core.machine_code import forget_outdated
 from bandit_gym.core.threads import Program, accessors
 from bandit_gym.envs.engine import Simulation, World
 from bandit_gym.evaluation.blocks import Loop, Report, one_by_one
@@ -78,7 +80,9 @@ def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
 
 def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
     device, (program, world, record) = cuda.Card(), _program(agent, plan)
-    start, play = _kernels(program.layout)
+    needs = Dependencies(program.layout)
+    forget_outdated(needs)
+    start, play = _kernels(program.layout, needs.digest)
     threads, rows = len(runs), _POINTS_A_LAUNCH * _CURVES
     words, arena = device.upload(program.words), device.empty((len(program.template), threads), np.int64)
     samples, parts = device.empty((rows, threads), np.float64), device.empty((rows, 2, _SLICES), np.float64)
@@ -123,7 +127,8 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
 
 
 @cache
-def _kernels(layout: Any) -> tuple[Callable[..., None], Callable[..., None]]:
+def _kernels(layout: Any, digest: str) -> tuple[Callable[..., None], Callable[..., None]]:
+    """The digest of the layout's code makes new ones after an edit."""
     values, run_opening, run_step = accessors(layout)
 
     @kernel
