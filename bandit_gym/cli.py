@@ -6,6 +6,7 @@ import inspect
 import io
 import json
 import math
+import signal
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym import ENVIRONMENTS, InputError
+from bandit_gym.core.checks import shown
 from bandit_gym.core.text import printable
 from bandit_gym.offline.commands import add_commands, add_reading_options, reading_options
 
@@ -43,6 +45,7 @@ def script() -> None:
     # Imports make millions of objects that never die. Searching them for cycles, on the way in
     # and on the way out, would take a fifth of a short run.
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that a kill tidies up too.
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -61,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
         "--drop", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out"
     )
     compare.add_argument("--payoffs", type=Path, help="a TOML or JSON file of what each arm pays, by class")
+    compare.add_argument("--replacement", action="store_true", help="let a run see a table's rows again")
     add_reading_options(compare)
     compare.add_argument("--horizon", type=int, help="steps in each run")
     compare.add_argument(
@@ -99,8 +103,6 @@ def _compare(options: argparse.Namespace) -> None:
     from bandit_gym.lineup import suitable_agents
 
     settings = _environment_settings(options)
-    if options.horizon is not None:
-        settings["horizon"] = options.horizon
     built = EnvironmentSettings.model_construct(**settings).build()
     env: Any = built.unwrapped
     for line in getattr(env, "report", ()):
@@ -119,14 +121,20 @@ def _environment_settings(options: argparse.Namespace) -> dict[str, Any]:
         settings = {"id": "CB-Dataset-v0", "data": str(table)}
     elif options.environment not in ENVIRONMENTS and (table.suffix or table.is_file()):
         raise InputError(f"{table} is not an environment's id; for a table, name its classes with --label")
-    given = {"label": options.label, **reading_options(options)}
+    given = {"label": options.label, "replacement": options.replacement, **reading_options(options)}
     defaults = environment_parameters("CB-Dataset-v0")
     settings |= {key: value for key, value in given.items() if value != defaults[key].default}
     if options.drop:
         settings["drop"] = options.drop
     if options.payoffs is not None:
         settings["payoffs"] = read_settings(options.payoffs)
-    settings = dict(map(_key_and_value, options.set)) | settings
+    if options.horizon is not None:
+        settings["horizon"] = options.horizon
+    for key, value in map(_key_and_value, options.set):
+        if settings.setdefault(key, value) != value:
+            raise InputError(
+                f"{key} is given twice, as {shown(settings[key])} and {shown(value)}; give it once"
+            )
     if isinstance(settings.get("data"), str):  # So that settings.json repeats the run from any folder.
         settings["data"] = str(Path(settings["data"]).resolve())
     return settings

@@ -17,6 +17,7 @@ from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, Widened
 from bandit_gym.core.random import NEXT_EPISODE, Rng, stream
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.engine import Simulation
+from bandit_gym.envs.wrapping import declared_horizon
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import checked_problem, layer_start
 
@@ -114,10 +115,10 @@ class QLearning(HorizonAgent):
         bandit = getattr(env, "unwrapped", None)
         if not isinstance(bandit, BanditEnv) or not bandit.binary_rewards:
             raise InputError(f"env is {shown(env)}; give one that pays 0 or 1, such as MAB-BayesBernoulli-v0")
-        if (bandit.n_arms, bandit.horizon) != self._problem[:2]:
+        if (bandit.n_arms, steps := declared_horizon(env)) != self._problem[:2]:
             raise InputError(
                 f"the agent plans for {self._problem}, but env has {bandit.n_arms:,} arms and "
-                f"{bandit.horizon:,} steps; make them equal"
+                f"{steps:,} steps; make them equal"
             )
         while isinstance(env, gym.Wrapper):
             if isinstance(env, gym.RewardWrapper | gym.ActionWrapper):

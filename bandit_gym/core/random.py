@@ -15,7 +15,7 @@ from bandit_gym.core.polar import Polar, halves_of_words, polar, radius
 from bandit_gym.core.single import expm1, single
 
 # The purposes of a seed's independent streams.
-AGENT, PROBLEM, NOISE, NEXT_EPISODE, CONTEXT = range(5)
+AGENT, PROBLEM, NOISE, NEXT_EPISODE, CONTEXT, DIVERSION = range(6)
 
 # How hard a rejection sampler tries. The first two have no branches, and so vectorise.
 ONE_TRY, TWO_TRIES, EXACT = range(3)

@@ -11,6 +11,7 @@ from bandit_gym.core.kernel import compiled
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.changing import PhasedMeans
+from bandit_gym.envs.engine import Problem
 
 # The second arm collects a long record of zeros, which an index never forgives, and then is the best.
 _TRAP = ((0.0, 0.0), (1.0, 0.0), (0.5, 1.0))
@@ -49,8 +50,8 @@ class NoNoise(NamedTuple):
 class AdversarialBandit(BanditEnv):
     """`MAB-Adversarial-v0`: step t pays the entry of a table's row t for the chosen arm.
 
-    Regret is against the arm with the highest total over the horizon (the first, if several have
-    it), so a step's regret may be negative. `means` is the next row, and `optimal_mean` that arm's
+    Regret is against the arm with the highest total over the steps played (the first, if several
+    have it), so a step's regret may be negative. `means` is the next row, and `optimal_mean` that arm's
     entry in it. `BanditEnv` describes the spaces and the ending.
 
     Args:
@@ -77,11 +78,10 @@ class AdversarialBandit(BanditEnv):
             raise InputError(f"horizon is {horizon:,}, but rewards has only {len(table):,} rows, one a step")
         else:
             table, starts = table[:horizon], np.arange(horizon, dtype=np.int64)
-        lengths = np.diff(np.minimum(starts, horizon), append=horizon)
         self.reward_bounds = float(table.min()), float(table.max())
         self.binary_rewards = bool(np.isin(table, (0, 1)).all())
         super().__init__(
-            ScriptedRewards(PhasedMeans(table, starts), int((lengths[:, None] * table).sum(axis=0).argmax())),
+            _scripted(PhasedMeans(table, starts), horizon),
             NoNoise(),
             table.shape[1],
             random_means=False,
@@ -89,3 +89,14 @@ class AdversarialBandit(BanditEnv):
             problem_seed=problem_seed,
             render_mode=render_mode,
         )
+        self._problems = {horizon: self.problem}
+
+    def problem_over(self, steps: int) -> Problem:
+        if steps not in self._problems:
+            self._problems[steps] = self.problem._replace(means=_scripted(self.problem.means.table, steps))
+        return self._problems[steps]
+
+
+def _scripted(table: PhasedMeans, steps: int) -> ScriptedRewards:
+    lengths = np.diff(np.minimum(table.starts, steps), append=steps)
+    return ScriptedRewards(table, int((lengths[:, None] * table.values).sum(axis=0).argmax()))

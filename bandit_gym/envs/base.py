@@ -3,17 +3,19 @@
 import math
 import operator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from bandit_gym.core import checks
+from bandit_gym.core.attributes import Frozen
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array
 from bandit_gym.envs import rendering
 from bandit_gym.envs.engine import Problem, Simulation
+from bandit_gym.envs.time_limits import limit_of_reset
 
 _FOR_WRAPPERS = 0x5EED
 
@@ -33,6 +35,15 @@ class BanditEnv(gym.Env[Any, Any]):
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
     reward_bounds = (-math.inf, math.inf)
     binary_rewards = False
+    n_arms: Any = Frozen("problem", "make a new one")
+    horizon: Any = Frozen("problem", "make a new one, with horizon=")
+
+    _has_stated_horizon: bool
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        env = super().__new__(cls)
+        env._has_stated_horizon = kwargs.get("horizon") is not None
+        return env
 
     def __init__(
         self,
@@ -61,14 +72,18 @@ class BanditEnv(gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         seed = None if seed is None else checks.seed("seed", seed)
+        problem = self.problem_over(self.steps_within(limit_of_reset(self)))
         if seed is not None:
             # Wrappers draw from this. It must not be `default_rng(seed)`, which an agent may hold too.
             self._np_random, self._np_random_seed = np.random.default_rng([seed, _FOR_WRAPPERS]), seed
         if self._simulation is None:
-            self._simulation = Simulation(self.problem, 1)
+            self._simulation = Simulation(problem, 1)
             self._attach(self._simulation)
             if seed is None:
-                seed = int(self.np_random.integers(2**63))
+                seed = int(draw_seeds(self.np_random, 1)[0])
+        elif self._simulation.problem is not problem:
+            self._simulation.switch(problem)
+            self._attach(self._simulation)
         if seed is not None:
             self._simulation.world.seed[0] = seed
         self._simulation.begin.run()
@@ -87,6 +102,30 @@ class BanditEnv(gym.Env[Any, Any]):
 
     def render(self) -> Any:
         return rendering.render(self.render_mode, self.means, self.pulls) if self.render_mode else None
+
+    def steps_within(self, limit: int | None) -> int:
+        """The length of an episode under a time limit. One that only a default would cut short is refused."""
+        if limit is not None and limit > self.horizon and not self._has_stated_horizon:
+            raise InputError(
+                f"the time limit is {limit:,} steps, but {type(self).__name__} ends at its horizon of "
+                f"{self.horizon:,}; give horizon={limit} in place of max_episode_steps or a TimeLimit"
+            )
+        return int(self.horizon if limit is None else min(limit, self.horizon))
+
+    def problem_over(self, steps: int) -> Problem:
+        """The problem for an episode that ends after so many steps."""
+        return self.problem
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Once it is assigned, all that is drawn from then on follows from it."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        if (simulation := vars(self).get("_simulation")) is not None:
+            simulation.divert(draw_seeds(generator, 1))
+        self._np_random, self._np_random_seed = generator, -1
 
     @property
     def means(self) -> Array:
@@ -141,6 +180,14 @@ class BanditEnv(gym.Env[Any, Any]):
         vars(self).update(values)
         if self._simulation is not None:
             self._attach(self._simulation)
+
+
+def draw_seeds(generator: np.random.Generator, count: int) -> Array:
+    if not isinstance(generator, np.random.Generator):
+        raise InputError(
+            f"np_random is {shown(generator)}; give a generator, as from numpy.random.default_rng"
+        )
+    return generator.integers(2**63, size=count, dtype=np.uint64)
 
 
 def reset_needed(started: bool, horizon: int) -> ResetNeeded:

@@ -21,6 +21,9 @@ from bandit_gym.envs.stationary import GivenMeans
 _TAIL = 1e-12
 _LOG_ODDS = -math.log(_TAIL)
 _INTERVALS = 8192
+_TAILS = 1 / (1 + np.exp(np.linspace(_LOG_ODDS, 0, _INTERVALS // 2 + 1)))
+_STRETCH = 256  # The outermost quantiles, from which a tail's shape is read.
+_MEAN_TOLERANCE = 0.005  # In mean absolute deviations. A gap between two modes can take a third of it.
 MAX_OUTCOMES = 1_000_000
 MAX_DISTRIBUTIONS = 10_000
 MAX_ENTRIES = 10**8
@@ -129,23 +132,63 @@ def _tabulate(name: str, arm: Any) -> _Arm:
         mean = math.nan
     if not math.isfinite(mean):
         raise InputError(f"{name} has the mean {mean}; give valid parameters, with one finite mean")
+    centred, shift = _unshifted(arm)
     # SciPy has two generations of distributions, with different names for the quantiles.
-    lower, upper = (arm.ppf, arm.isf) if hasattr(arm, "ppf") else (arm.icdf, arm.iccdf)
-    if hasattr(arm, "pmf") and arm.pmf(lower(0.5)) > 0:
-        values = _outcomes(name, arm, float(lower(_TAIL)))
-        return _Arm(mean, arm.support(), False, values, np.append(0.0, arm.cdf(values[:-1])))
-    tails = 1 / (1 + np.exp(np.linspace(_LOG_ODDS, 0, _INTERVALS // 2 + 1)))
-    values = checks.array(f"the quantiles of {name}", np.append(lower(tails), upper(tails[-2::-1])))
-    return _Arm(mean, arm.support(), True, values, np.zeros_like(values))
+    lower, upper = (centred.ppf, centred.isf) if hasattr(arm, "ppf") else (centred.icdf, centred.iccdf)
+    if hasattr(arm, "pmf") and centred.pmf(lower(0.5)) > 0:
+        values = _outcomes(name, centred, float(lower(_TAIL)))
+        table = _Arm(mean, arm.support(), False, values + shift, np.append(0.0, centred.cdf(values[:-1])))
+    else:
+        values = checks.array(f"the quantiles of {name}", np.append(lower(_TAILS), upper(_TAILS[-2::-1])))
+        table = _Arm(mean, arm.support(), True, values + shift, np.zeros_like(values))
+    _check_mean(name, table)
+    return table
+
+
+def _unshifted(arm: Any) -> tuple[Any, float]:
+    """A discrete distribution without its `loc`. With it, SciPy's rounding can miss the outcomes."""
+    if not (hasattr(arm, "dist") and hasattr(arm.dist, "pmf")):
+        return arm, 0.0
+    shapes, named = arm.args[: arm.dist.numargs], dict(arm.kwds)
+    shift = named.pop("loc", sum(arm.args[len(shapes) :]))
+    return arm.dist(*shapes, **named), float(shift)
 
 
 def _outcomes(name: str, arm: Any, lowest: float) -> Array:
     if (listed := getattr(getattr(arm, "dist", arm), "xk", None)) is not None:
-        return np.asarray(listed + (arm.support()[0] - listed[0]), np.float64)
+        return np.asarray(listed, np.float64)
     for count in np.geomspace(1, MAX_OUTCOMES, 25).astype(int):
         if arm.cdf(lowest + count - 1) > 1 - _TAIL:
             return np.asarray(lowest + np.arange(count))
     raise InputError(f"{name} has over {MAX_OUTCOMES:,} outcomes; give a sample of it, from rvs()")
+
+
+def _check_mean(name: str, table: _Arm) -> None:
+    """Regret is measured from the distribution's mean, so the table must pay that."""
+    errors = table.values - table.mean
+    if table.continuous:
+        half = np.diff(_TAILS)
+        chances, errors = np.append(half, half[::-1]), (errors[:-1] + errors[1:]) / 2
+        lost = _beyond(errors[:_STRETCH]) + _beyond(errors[: -_STRETCH - 1 : -1])
+    else:
+        chances, lost = np.diff(table.chance_below, append=1.0), 0.0
+    error, spread = float(chances @ errors), float(chances @ np.abs(errors))
+    # The last terms allow for outcomes too rare to list, and for rounding.
+    if not abs(error + lost) <= _MEAN_TOLERANCE * spread + _TAIL * (
+        abs(table.mean) + 10 * (not table.continuous)
+    ):
+        raise InputError(
+            f"{name} has the mean {table.mean:.6g}, but its quantiles give {table.mean + error:.6g}; "
+            "its tail is too heavy to tabulate, or its methods disagree. Give a sample of it, from rvs()"
+        )
+
+
+def _beyond(tail: Array) -> float:
+    """What a tail that is cut adds to the mean, if it goes on as a power. The outermost quantile is first."""
+    if not tail[0] * np.sign(tail[-1]) > abs(tail[-1]) > 0:
+        return 0.0
+    power = math.log(tail[0] / tail[-1]) / math.log(_TAILS[len(tail) - 1] / _TAILS[0])
+    return float(_TAIL * tail[0] / (1 - power)) if power < 1 else 0.0
 
 
 def _named_distribution(name: str, table: Mapping[str, Any]) -> Any:

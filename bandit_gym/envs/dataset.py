@@ -8,15 +8,18 @@ import gymnasium as gym
 import numpy as np
 
 from bandit_gym.core import checks
+from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, Shared
+from bandit_gym.core.shuffle import Shuffle, shuffle_of
 from bandit_gym.envs.contextual import ContextualBandit
 from bandit_gym.envs.custom import TabulatedNoise, tabulate
 from bandit_gym.envs.engine import World, context_rng
 from bandit_gym.envs.stationary import BernoulliNoise
 
 _GENERATED_ROWS = 3000
+_USUAL_HORIZON = 1000
 
 
 @compiled
@@ -24,11 +27,19 @@ class MeansByLabel(NamedTuple):
     rows: Shared  # [row, feature]
     labels: Shared
     payoffs: Shared  # [class, arm]
+    order: Shuffle
+    replacement: int
+
+    def row(self, world: World, lane: int) -> int:
+        if self.replacement:
+            return context_rng(world, lane).integer(self.order.n)
+        # An episode's last observation, which no step answers, may lie beyond the rows.
+        return self.order.at(min(world.step[0], self.order.n - 1), world.order_key[lane])
 
     def pose(self, world: World, context: Array) -> None:
         n_arms, lanes = world.means.shape
         for lane in range(lanes):
-            row = context_rng(world, lane).integer(len(self.labels))
+            row = self.row(world, lane)
             label = self.labels[row]
             world.noise_offset[lane] = label * n_arms
             for feature in range(len(context)):
@@ -38,7 +49,7 @@ class MeansByLabel(NamedTuple):
 
 
 class DatasetBandit(ContextualBandit):
-    """`CB-Dataset-v0`: each step shows a row of a table, drawn with replacement, without its label.
+    """`CB-Dataset-v0`: each step shows a row of a table without its label, in a new order each episode.
 
     There is an arm for each class, which pays 1 if it is the row's label and otherwise 0. The
     observation is the row's encoded features, with an intercept. `BanditEnv` describes the rest.
@@ -51,6 +62,8 @@ class DatasetBandit(ContextualBandit):
             has a table by class. A payment is a number, or a list of equally likely numbers.
         header: whether the file's first row names the columns.
         encoding, decimal: the file's text encoding and decimal mark, as for `offline.read_table`.
+        horizon: at most the number of rows; by default 1,000, or all the rows of a shorter table.
+        replacement: draw each row anew, for any horizon. Agents can then learn rows by heart.
 
     Attributes:
         arm_names, feature_names: what the actions and the observation's entries stand for.
@@ -71,7 +84,8 @@ class DatasetBandit(ContextualBandit):
         *,
         encoding: str = "utf-8",
         decimal: str | None = None,
-        horizon: int = 1000,
+        horizon: int | None = None,
+        replacement: bool = False,
         problem_seed: int | None = None,
         render_mode: str | None = None,
     ) -> None:
@@ -101,15 +115,31 @@ class DatasetBandit(ContextualBandit):
         self.binary_rewards = bool(np.isin(outcomes, (0, 1)).all())
         rows = np.ascontiguousarray(table.contexts, np.float64)
         limit = max(1.0, math.ceil(max(rows.max(), -rows.min())))
+        labels, replacement = (
+            np.ascontiguousarray(table.labels, np.int64),
+            checks.flag("replacement", replacement),
+        )
         super().__init__(
-            MeansByLabel(rows, np.ascontiguousarray(table.labels, np.int64), means),
+            MeansByLabel(rows, labels, means, shuffle_of(len(rows)), Constant(replacement)),
             noise,
             len(self.arm_names),
             gym.spaces.Box(-limit, limit, rows.shape[1:], np.float64),
-            horizon=horizon,
+            horizon=_checked_horizon(horizon, len(rows), replacement),
             problem_seed=problem_seed,
             render_mode=render_mode,
         )
+
+
+def _checked_horizon(horizon: Any, rows: int, replacement: bool) -> int:
+    if horizon is None:
+        return _USUAL_HORIZON if replacement else min(_USUAL_HORIZON, rows)
+    steps = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
+    if steps > rows and not replacement:
+        raise InputError(
+            f"horizon is {steps:,}, but the table has {rows:,} rows, and a run sees each once; give at most "
+            f"{rows:,}, or --replacement (replacement=True), with which agents can learn rows by heart"
+        )
+    return steps
 
 
 def _payments(payoffs: Any, classes: Sequence[str]) -> list[Array]:

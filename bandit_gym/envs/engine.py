@@ -26,6 +26,7 @@ from bandit_gym.core.lanes import (
 )
 from bandit_gym.core.random import (
     CONTEXT,
+    DIVERSION,
     EXACT,
     NEXT_EPISODE,
     NOISE,
@@ -91,6 +92,7 @@ class World(NamedTuple):
     problem_key: PerRun
     noise_key: PerRun
     context_key: PerRun
+    order_key: PerRun  # Of a table's rows. Unlike the other keys, it surely lasts the episode.
     means: PerArm
     pulls: PerArm
     best_mean: PerRun
@@ -115,6 +117,7 @@ class Simulation:
             problem_key=zeros(lanes, dtype=np.uint64),
             noise_key=zeros(lanes, dtype=np.uint64),
             context_key=zeros(lanes, dtype=np.uint64),
+            order_key=zeros(lanes, dtype=np.uint64),
             means=zeros(problem.n_arms, lanes),
             pulls=zeros(problem.n_arms, lanes, dtype=np.int64),
             best_mean=zeros(lanes),
@@ -124,6 +127,22 @@ class Simulation:
             noise_offset=zeros(lanes, dtype=np.int64),
             step=np.zeros(1, np.int64),
         )
+        self._bind()
+
+    def divert(self, seeds: Array) -> None:
+        """Take the next episodes from these seeds, and what the present ones have yet to draw."""
+        world, rest = self.world, stream(seeds, DIVERSION)
+        world.seed[:], world.noise_key[:], world.context_key[:] = (
+            seeds,
+            stream(rest, NOISE),
+            stream(rest, CONTEXT),
+        )
+        if not len(self.problem.seed):
+            world.problem_key[:] = stream(rest, PROBLEM)
+
+    def switch(self, problem: Problem) -> None:
+        """Go over to another problem of the same sizes."""
+        self.problem = problem
         self._bind()
 
     def _bind(self) -> None:
@@ -149,7 +168,7 @@ def _begin(problem: Problem, world: World) -> None:
         seed = world.seed[lane]
         world.problem_key[lane] = stream(problem.seed[0] if len(problem.seed) else seed, PROBLEM)
         world.noise_key[lane] = stream(seed, NOISE)
-        world.context_key[lane] = stream(seed, CONTEXT)
+        world.context_key[lane] = world.order_key[lane] = stream(seed, CONTEXT)
         world.seed[lane] = stream(seed, NEXT_EPISODE)
     for arm in range(problem.n_arms):
         for lane in range(lanes):

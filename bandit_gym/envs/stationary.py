@@ -88,6 +88,10 @@ class GaussianBandit(BanditEnv):
         given = None if means is None else checks.array("means", means)
         n_arms = size_of("n_arms", n_arms, 10, None if given is None else len(given))
         drawn = NormalMeans(checks.number("prior_mean", prior_mean), checks.number("prior_std", prior_std, 0))
+        if given is not None and drawn != (0, 1):
+            raise InputError(
+                "prior_mean and prior_std are for means that are drawn; leave them out, or means"
+            )
         self.stds = checks.per_arm("stds", stds, n_arms, low=0)
         super().__init__(
             drawn if given is None else GivenMeans(given),

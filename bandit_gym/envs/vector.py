@@ -9,10 +9,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from bandit_gym.core import checks
+from bandit_gym.core.attributes import Frozen
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array
 from bandit_gym.envs import rendering
-from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
+from bandit_gym.envs.base import BanditEnv, checked_action, draw_seeds, reset_needed
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.envs.wrapping import Env, declared_horizon, is_bare
 
@@ -30,6 +31,8 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
     """
 
     _understood_wrappers: tuple[type, ...] = ()
+    n_arms: Any = Frozen("_simulation", "make a new one")
+    horizon: Any = Frozen("_simulation", "make a new one, with horizon=")
     _terminates = False  # Whether an episode ends with `terminated`, in place of `truncated`.
 
     def __init__(
@@ -55,7 +58,7 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_observation_space = env.observation_space
         self.action_space = batch_space(env.action_space, self.num_envs)
         self.observation_space = batch_space(env.observation_space, self.num_envs)
-        self._simulation = Simulation(bandit.problem, self.num_envs)
+        self._simulation = Simulation(bandit.problem_over(horizon), self.num_envs)
         self._started = False
         self._steps_left = 0
 
@@ -83,7 +86,7 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
             raise InputError("reset_mask leaves some episodes out, but they run in step; reset them all")
         seeds = self._simulation.world.seed.copy()
         if not self._started:
-            seeds = self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)
+            seeds = draw_seeds(self.np_random, self.num_envs)
         if np.iterable(seed):
             if len(listed := list(seed)) != self.num_envs:
                 raise InputError(f"seed has {len(listed)} values; give one, or {self.num_envs}")
@@ -128,6 +131,17 @@ class BanditVectorEnv(VectorEnv[Any, Any, Any]):
             return None
         episodes = zip(self.means, self._simulation.world.pulls.T, strict=True)
         return tuple(rendering.render(self.render_mode, *episode) for episode in episodes)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Once it is assigned, all that is drawn from then on follows from it."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        if self._started:
+            self._simulation.divert(draw_seeds(generator, self.num_envs))
+        self._np_random, self._np_random_seed = generator, -1
 
     @property
     def means(self) -> Array:

@@ -44,6 +44,5 @@ def is_built_in(instance: object, *methods: str) -> bool:
 def declared_horizon(env: Env) -> int | None:
     """The shortest of the time limits and, for one of our bandits, its horizon."""
     limits = [layer._max_episode_steps for layer in wrappers_of(env) if isinstance(layer, wrappers.TimeLimit)]
-    if isinstance(env.unwrapped, BanditEnv):
-        limits.append(env.unwrapped.horizon)
-    return min(limits, default=None)
+    limit = min(limits, default=None)
+    return env.unwrapped.steps_within(limit) if isinstance(env.unwrapped, BanditEnv) else limit

@@ -13,6 +13,7 @@ from scipy.special import betainc
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.envs import BanditEnv
+from bandit_gym.envs.engine import Problem
 from bandit_gym.envs.information_state import InformationState, draws_from_prior, observers
 from bandit_gym.envs.wrapping import Env as Env
 from bandit_gym.envs.wrapping import declared_horizon, is_bare
@@ -45,9 +46,14 @@ class Arena:
     optimal_mean: OptimalMean | None
 
     @property
+    def problem(self) -> Problem:
+        assert self.bandit is not None
+        return self.bandit.problem_over(self.horizon)
+
+    @property
     def best_arm(self) -> int:
         """The one arm that regret is measured against, or −1 for the best at each step."""
-        return -1 if self.bandit is None else getattr(self.bandit.problem.means, "best_arm", -1)
+        return -1 if self.bandit is None else getattr(self.problem.means, "best_arm", -1)
 
     @property
     def by_rank(self) -> bool:
@@ -104,6 +110,8 @@ def survey(env: Env | str, optimal_mean: OptimalMean | None) -> Arena:
     bare = is_bare(env, InformationState)
     longest = declared_horizon(env) or _LONGEST_UNDECLARED_EPISODE
     horizon = longest if bare else _episode_length(env, name, longest)
+    if bandit is not None and horizon < longest and bandit.problem_over(horizon) is not bandit.problem:
+        env = gym.wrappers.TimeLimit(env, horizon)  # From which alone the bandit can learn of its early end.
     return Arena(env, name, n_actions, horizon, bandit, bare, optimal_mean)
 
 

@@ -52,9 +52,8 @@ def _lane_count(plan: Plan) -> int:
 
 
 def _play_batch(agent: BatchAgent, plan: Plan, runs: range, report: Report) -> Batch:
-    assert plan.arena.bandit is not None
     lanes = _lane_count(plan)
-    simulation = Simulation(plan.arena.bandit.problem, lanes)
+    simulation = Simulation(plan.arena.problem, lanes)
     world, turn = simulation.world, simulation.turn
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm

@@ -68,8 +68,7 @@ def _divide(agent: Agent, plan: Plan) -> list[range]:
 
 
 def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
-    assert plan.arena.bandit is not None
-    simulation, streams = Simulation(plan.arena.bandit.problem, 1), new_streams(1)
+    simulation, streams = Simulation(plan.arena.problem, 1), new_streams(1)
     world, turn, traced = simulation.world, simulation.turn, plan.arena.horizon if plan.trace else 0
     choose, learn = engine.bind_in_words(agent.state, agent.n_arms, streams, turn)
     trace = np.zeros((traced, 1), np.int64), np.zeros((traced, 1))
