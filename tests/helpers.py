@@ -28,6 +28,11 @@ def play(env, agent, seed):
     return [np.array(column) for column in zip(*steps, strict=True)]
 
 
+def if_weighted(agent, propensity):
+    """The propensity, or propensities, for an agent that takes them."""
+    return propensity if agent.needs_propensity else None
+
+
 def assert_agrees(value, expected, *errors, rounding=0.0):
     """Within four combined standard errors, and the rounding of a printed figure."""
     tolerance = 4 * np.sqrt(sum(np.square(error) for error in errors)) + rounding

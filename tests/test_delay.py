@@ -5,6 +5,7 @@ import tracemalloc
 import gymnasium as gym
 import numpy as np
 import pytest
+from helpers import if_weighted
 
 from bandit_gym import InputError, Results, evaluate
 from bandit_gym.agents import UCB1, BetaThompson, Exp3, LinUCB, PerContext
@@ -30,7 +31,7 @@ def play_late(env, agent, seed, delay, batch_size):
         history.append((arm, reward, observation, chances[arm]))
         known = max(0, step - delay) // batch_size * batch_size
         for *outcome, propensity in history[told:known]:
-            agent.update(*outcome, propensity=propensity)
+            agent.update(*outcome, propensity=if_weighted(agent, propensity))
         told, observation = known, following
     return [arm for arm, *_ in history], [reward for _, reward, *_ in history]
 

@@ -124,7 +124,7 @@ def test_long_curves_are_thinned():
 
 @pytest.mark.parametrize(("runs", "horizon"), [(50_000, 1000), (1, 10**7)])
 def test_memory_does_not_grow_with_runs_times_horizon(runs, horizon):
-    evaluate("MAB-Gaussian-v0", {"a": Greedy(10)}, runs=min(runs, 8))
+    evaluate("MAB-Gaussian-v0", {"a": Greedy(10)}, runs=min(runs, 64))  # Compiles for as many lanes.
     tracemalloc.start()
     evaluate(gym.make("MAB-Gaussian-v0", horizon=horizon), {"a": Greedy(10)}, runs=runs, workers=2)
     peak = tracemalloc.get_traced_memory()[1]

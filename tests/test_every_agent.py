@@ -8,7 +8,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import play
+from helpers import if_weighted, play
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import BUILT_IN
@@ -104,8 +104,8 @@ def test_bad_updates_are_named_and_change_nothing(make):
 def test_numpy_values_are_taken(make):
     agent, plain = make(3), make(3)
     for arm, reward in ((np.int64(1), np.float32(1)), (np.array(2), np.array(0.0)), (0, np.True_)):
-        agent.update(arm, reward, propensity=np.float32(0.5))
-        plain.update(int(arm), float(reward), propensity=0.5)
+        agent.update(arm, reward, propensity=if_weighted(agent, np.float32(0.5)))
+        plain.update(int(arm), float(reward), propensity=if_weighted(agent, 0.5))
     np.testing.assert_equal(agent.state, plain.state)
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import secrets
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from os import PathLike
@@ -11,16 +10,19 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_gym.agents import beliefs, bulk, chances, counts, engine, resizing, saving
+from bandit_gym.agents import beliefs, bulk, chances, contexts, counts, engine, resizing, saving
 from bandit_gym.agents.decision import new_streams
 from bandit_gym.agents.labels import Arms as Arms
 from bandit_gym.agents.labels import Labels
 from bandit_gym.agents.parameters import Arguments, named_arguments, protect, snapshot
+from bandit_gym.agents.seeding import Seeded
+from bandit_gym.agents.state_checks import check_state
 from bandit_gym.core import checks
+from bandit_gym.core.attributes import Frozen
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.lanes import Array, lane_arrays, new_turn, shared_arrays, writable
-from bandit_gym.core.random import AGENT, stream
+from bandit_gym.core.interrupts import uninterrupted
+from bandit_gym.core.lanes import Array, Turn, lane_arrays, new_turn, shared_arrays, writable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,14 +39,15 @@ class Actor(Protocol):
     def update(self, arm: Any, reward: float, context: Any = None, /) -> None: ...
 
 
-class Agent:
+class Agent(Seeded):
     """An agent whose logic is a `@compiled` named tuple, which a subclass assigns to `state`.
 
     Threads may share it: each method holds its `lock`.
 
     Args:
         arms: the number of arms, or their labels. `act` returns labels and `update` takes them.
-        seed: fixes the agent's random choices, ties included.
+        seed: fixes the agent's random choices, ties included, and those of its copies. Without it, each
+            copy, loaded file and forked process draws afresh.
     """
 
     reward_bounds = (-checks.MAX_REWARD, checks.MAX_REWARD)
@@ -55,8 +58,14 @@ class Agent:
     fixed_arms = ""  # Why arms cannot be added or removed, if they cannot.
     effort = 1  # Roughly what an arm costs a decision, beside UCB1's. It only sizes batches of runs.
     context_size = 0  # How many numbers of context it reads.
+    n_arms: Any = Frozen("_state", "use add_arm or remove_arm")
 
+    _feature_names: contexts.Names = None
+    _has_row_an_arm = True  # Whether a context may be a table with a row for each arm.
+    _has_replaced_state = False
     _arguments: Arguments
+    _state: Any
+    _turn: Turn
     lock: threading.RLock
     _needs_facing: bool
     _draws_by_weight: bool
@@ -65,8 +74,6 @@ class Agent:
     _context: Array
     _arm: Any
     _reward: Any
-    _choose: Callable[[], None]
-    _learn: Callable[[], None]
     _masked: tuple[Call, Array] | None
     _scoring: tuple[Call, Array] | None
 
@@ -87,7 +94,7 @@ class Agent:
         self._streams = new_streams(1)
         self._unanswered = 0  # Acts that no update has followed yet.
         self._awaited = -1  # The arm of the latest act, until an update.
-        self.reseed(secrets.randbits(64) if seed is None else seed)
+        self.reseed(seed)
 
     def act(self, context: Any = None, available: Iterable[Any] | None = None) -> Any:
         """Choose an arm.
@@ -95,8 +102,7 @@ class Agent:
         Args:
             available: the arms to choose among, as labels or as a true or false for each arm.
         """
-        self.lock.acquire()  # Here and in `update`, `with` would add a fifth to the time.
-        try:
+        with self.lock:  # `acquire` and `try` would be quicker, but a Ctrl-C can fall between them.
             if self._needs_facing:
                 self._face(context)
             if available is None:
@@ -107,24 +113,23 @@ class Agent:
                 self._unanswered += 1
                 self._awaited = self._arm[0]
             return self.arms[self._arm[0]]
-        finally:
-            self.lock.release()
 
     def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
         """Learn from a reward, however late. The arm need not be one that `act` chose.
 
         Args:
             propensity: the chance that the arm had when it was chosen. Agents that weight rewards
-                by it need it, unless each `act` is answered before the next.
+                by it need it, unless each `act` is answered before the next. The others refuse it.
         """
         if type(reward) not in _PLAIN_NUMBERS or not self._sure_low <= reward <= self._sure_high:
             reward = self._checked_reward(reward)
-        self.lock.acquire()
-        try:
+        with self.lock:
             try:
                 position = self._positions[arm]
             except (KeyError, TypeError):
                 position = self._labels.position(arm)
+            if propensity is not None:
+                propensity = self._checked_propensity(propensity)
             if self._needs_facing:
                 self._face(context)
             if self._draws_by_weight or propensity is not None:
@@ -132,8 +137,15 @@ class Agent:
             self._arm[0] = position
             self._reward[0] = reward
             self._learn()
-        finally:
-            self.lock.release()
+
+    def withdraw(self, arm: Any, context: Any = None) -> None:
+        """Take back an `act` whose reward will never come, so that the agent does not wait for it."""
+        with self.lock:
+            position = self._labels.position(arm)
+            self._face(context)
+            self._arm[0] = position
+            engine.withdraw(self._state, self._streams, self._turn)
+            self._unanswered, self._awaited = max(0, self._unanswered - 1), -1
 
     def act_many(self, contexts: Any, available: Iterable[Any] | None = None) -> list[Any]:
         """What `act` would choose for each of the contexts in turn. Without contexts, give their number."""
@@ -143,7 +155,7 @@ class Agent:
     def update_many(
         self, arms: Any, rewards: ArrayLike, contexts: Any = None, *, propensities: ArrayLike | None = None
     ) -> None:
-        """`update` with each row in turn. One bad row rejects them all, and nothing changes."""
+        """`update` with each row in turn. After a bad row or a Ctrl-C, nothing has changed."""
         with self.lock:
             bulk.update_many(self, arms, rewards, contexts, propensities)
 
@@ -198,11 +210,23 @@ class Agent:
         """
         return counts.policy(self, prior, horizon)
 
-    def reseed(self, seed: int) -> None:
-        """Restart the random stream from `seed`, and keep what was learned."""
+    def reseed(self, seed: int | None) -> None:
+        """Restart the random stream as the constructor's `seed` would, and keep what was learned."""
         with self.lock:
-            self._streams.key[:] = stream(np.array([checks.seed("seed", seed)], np.uint64), AGENT)
-            self._streams.acts[0] = self._unanswered = 0
+            super().reseed(seed)
+            self._unanswered = 0
+
+    def match_features(self, names: Iterable[Any]) -> list[int]:
+        """Where the agent's features stand among columns with these names. The first names given are kept."""
+        with self.lock:
+            order, self._feature_names = contexts.matched(names, self._feature_names)
+            return order
+
+    @property
+    def feature_names(self) -> contexts.Names:
+        """The columns of the first context that named them, by which later ones are matched; else None."""
+        names = self._feature_names
+        return None if names is None or contexts.are_numbered(names) else names
 
     @property
     def steps_left(self) -> float:
@@ -243,21 +267,19 @@ class Agent:
 
     @state.setter
     def state(self, state: Any) -> None:
-        engine.check_methods(state)
-        for array in lane_arrays(state):
-            if array.ndim == 0 or array.itemsize != 8:
-                raise InputError(
-                    f"{type(state).__name__} has a {array.dtype} array of shape {array.shape}; make it with "
-                    "per_arm or per_run, or annotate it as Shared if all runs only read it"
-                )
-        self._state, self._turn = state, new_turn(1, self.context_size)
-        self.needs_propensity |= hasattr(state, "observe_weighted")
-        self._attach()
+        check_state(self, state)
+        with self.lock, uninterrupted():
+            self._has_replaced_state = hasattr(self, "_state")
+            if not self._has_replaced_state or len(self._turn.context) != self.context_size:
+                self._turn = new_turn(1, self.context_size)
+            self._state = state
+            self.needs_propensity |= hasattr(state, "observe_weighted")
+            self._attach()
 
     # What a subclass may refine.
 
     def _checked_context(self, context: Any) -> Any:
-        return checks.context(context, self.context_size)
+        return checks.context(context, self.context_size, self.n_arms if self._has_row_an_arm else 1)
 
     def _checked_contexts(self, contexts: Any) -> Array:
         """A row of `context_size` numbers for each context."""
@@ -295,7 +317,12 @@ class Agent:
 
     def _face(self, context: Any) -> None:
         """Check that a step can be taken, and hand the context to the compiled code."""
-        if self.context_size:
+        if self.context_size != len(self._context):
+            self._check_context_size()
+        if self.context_size > 1 and type(context) is not np.ndarray:
+            context, names = contexts.arranged(context, self._feature_names, self._row_labels())
+            self._context[:], self._feature_names = self._checked_context(context), names
+        elif self.context_size:
             self._context[:] = self._checked_context(context)
         if self.plans_ahead:
             countdowns = self._countdowns()
@@ -305,10 +332,22 @@ class Agent:
                     "with a new agent or a copy.deepcopy of an unused one"
                 )
 
+    def _check_context_size(self) -> None:
+        if self.context_size != len(self._context):
+            raise InputError(f"{type(self).__name__} changed its context_size; set that before its state")
+
+    def _row_labels(self) -> Labels | None:
+        return self._labels if self._has_row_an_arm else None
+
+    def _checked_propensity(self, propensity: Any) -> float:
+        if not self.needs_propensity:
+            raise self._propensity_unused("propensity")
+        return checks.positive("propensity", propensity, high=1)
+
     def _answer(self, position: int, propensity: float | None) -> None:
         """Take the propensity given, or check that the one from the latest `act` still applies."""
         if propensity is not None:
-            self._turn.propensity[0] = checks.positive("propensity", propensity, high=1)
+            self._turn.propensity[0] = propensity
         elif self.needs_propensity and (position != self._awaited or self._unanswered != 1):
             raise self._propensity_needed("propensity")
         self._unanswered, self._awaited = max(0, self._unanswered - 1), -1
@@ -328,6 +367,12 @@ class Agent:
             f"feedback that is late or from a log; give {argument}=, as probabilities() gave it at the time"
         )
 
+    def _propensity_unused(self, argument: str) -> InputError:
+        return InputError(
+            f"{type(self).__name__} does not weight rewards by their propensity; give {argument}= only "
+            "where agent.needs_propensity is true"
+        )
+
     def _chooser(self, available: Iterable[Any] | None) -> Callable[[], None]:
         if self._masked is None:
             mask = np.ones(self.n_arms, np.int64)
@@ -341,7 +386,7 @@ class Agent:
         self._arm, self._reward = self._turn.arm.data, self._turn.reward.data
         self._context = self._turn.context[:, 0]
         # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
-        self._choose, self._learn = self._bind_and_choose, self._bind_and_learn
+        vars(self).pop("_choose", None), vars(self).pop("_learn", None)
         self._masked = self._scoring = None
         self._draws_by_weight = hasattr(self._state, "weight")
         self._needs_facing, self._sure_low, self._sure_high = True, 1.0, 0.0
@@ -352,14 +397,15 @@ class Agent:
         if not self.binary_rewards:
             self._sure_low, self._sure_high = map(float, self.reward_bounds)
 
-    def _bind_and_choose(self) -> None:
+    def _choose(self) -> None:
+        """Like `_learn`, it binds the compiled call, which then hides this method."""
         self._skip_needless_checks()
-        self._choose = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
+        vars(self)["_choose"] = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
         self._choose()
 
-    def _bind_and_learn(self) -> None:
+    def _learn(self) -> None:
         self._skip_needless_checks()
-        self._learn = engine.bind_learning(self._state, self._turn).run
+        vars(self)["_learn"] = engine.bind_learning(self._state, self._turn).run
         self._learn()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -376,6 +422,7 @@ class Agent:
             written += shared_arrays(values["_state"])
         vars(self).setdefault("lock", threading.RLock())
         vars(self).update(writable(values, written))
+        self._part_from_original()
         self._attach()
 
     def __copy__(self) -> Self:

@@ -1,32 +1,46 @@
 """Many decisions, or many updates, in one compiled call."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from bandit_gym.agents import engine
+from bandit_gym.agents.contexts import Names, arranged_rows
 from bandit_gym.agents.decision import Streams
+from bandit_gym.agents.parameters import is_built_in
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.interrupts import slices, uninterrupted
 from bandit_gym.core.kernel import kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, Turn
+from bandit_gym.core.lanes import ARM_MASK, Array, Turn, lane_arrays, shared_arrays
 
 if TYPE_CHECKING:
     from bandit_gym.agents.base import Agent
 
 MAX_DECISIONS = 10**8
+_FEW_ROWS = 32
+
+
+class _Rows(NamedTuple):
+    arms: Array
+    rewards: Array
+    chances: Array  # Empty, unless the agent weights rewards.
+    contexts: Array
 
 
 def act_many(agent: "Agent", contexts: Any, available: Any) -> list[Any]:
     if not agent.context_size and not np.iterable(contexts):
         contexts = range(checks.whole("the number of decisions", contexts, 0, MAX_DECISIONS))
+    contexts, names = _arranged(agent, contexts)
     count = checks.whole("the number of decisions", _length("contexts", contexts), 0, MAX_DECISIONS)
     mask = agent._labels.mask(available)
     rows = _context_table(agent, contexts, count)
     if not agent.is_compiled():
+        agent._feature_names = names
         return [
             agent.act(context) if available is None else agent.act(context, mask)
             for context in _rows(contexts)
@@ -34,50 +48,109 @@ def act_many(agent: "Agent", contexts: Any, available: Any) -> list[Any]:
     if agent.plans_ahead:
         for row in np.flatnonzero(agent._countdowns()[agent._countdown_of(rows)] == 0)[:1]:
             raise InputError(f"row {row}: {agent!r} has reached its horizon")
-    positions = decide(agent.state, agent._streams, agent._turn, mask, rows)
-    agent._unanswered += len(rows)
-    agent._awaited = int(positions[-1]) if len(rows) else agent._awaited
-    return list(map(agent.arms.__getitem__, positions.tolist()))
+    chosen: list[Any] = []
+    changed = agent._streams, agent._turn, agent.state if hasattr(agent.state, "note_pending") else ()
+    with _all_or_nothing(agent, count, changed):
+        for positions in decide(agent.state, agent._streams, agent._turn, mask, rows):
+            chosen += map(agent.arms.__getitem__, positions.tolist())
+            agent._awaited = int(positions[-1])
+        agent._unanswered, agent._feature_names = agent._unanswered + count, names
+    return chosen
 
 
-def decide(state: Any, streams: Streams, turn: Turn, mask: Array, contexts: Array) -> Array:
-    """The position that a one-lane state chooses for each row of contexts. Its stream moves on."""
+def decide(state: Any, streams: Streams, turn: Turn, mask: Array, contexts: Array) -> Iterator[Array]:
+    """The position that a one-lane state chooses for each row of contexts, some rows at a time."""
     choose = engine.bind_choice(state, len(mask), streams, turn, mask.astype(np.int64))
-    positions = np.empty(len(contexts), np.int64)
-    Call(_choose_each, choose, turn, contexts, positions).run()
-    return positions
+    positions, span = np.empty(len(contexts), np.int64), np.zeros(2, np.int64)
+    choose_each = Call(_choose_each, choose, turn, contexts, positions, span).run
+    for span[:] in slices(len(contexts), _FEW_ROWS):
+        choose_each()
+        yield positions[span[0] : span[1]]
 
 
 def update_many(agent: "Agent", arms: Any, rewards: Any, contexts: Any, propensities: Any) -> None:
-    count = _length("arms", arms)
+    count, (contexts, names) = _length("arms", arms), _arranged(agent, contexts)
     for name, column in (("rewards", rewards), ("contexts", contexts), ("propensities", propensities)):
         if (column is not None or name == "rewards") and _length(name, column) != count:
             raise InputError(f"there are {count:,} arms but {len(column):,} {name}; give one for each row")
     if propensities is None and agent.needs_propensity:
         raise agent._propensity_needed("propensities")
+    if propensities is not None and not agent.needs_propensity:
+        raise agent._propensity_unused("propensities")
     positions = _positions(agent, arms)
     values = _numbers(rewards, *agent.reward_bounds, agent._checked_reward)
     if agent.binary_rewards and (values != np.rint(values)).any():
         _check_each(values, agent._checked_reward)
     chances = np.zeros(0)
     if propensities is not None:
-        lowest = 1 / checks.MAX_MAGNITUDE
-        chances = _numbers(
-            propensities, lowest, 1, lambda value: checks.positive("propensity", value, high=1)
-        )
+        chances = _numbers(propensities, 1 / checks.MAX_MAGNITUDE, 1, agent._checked_propensity)
     rows = _context_table(agent, contexts, count)
     if agent.plans_ahead:
         _check_horizon(agent, agent._countdown_of(rows))
-    if agent.is_compiled():
-        learn = _learn_each_together if hasattr(agent.state, "learn") else _learn_each
-        Call(learn, agent.state, agent._turn, positions, values, chances, rows, lanes=1).run()
-        agent._unanswered, agent._awaited = max(0, agent._unanswered - count), -1 if count else agent._awaited
+    if not agent.is_compiled():
+        with _restored_on_failure(agent):
+            agent._feature_names = names
+            given = repeat(None) if contexts is None else _rows(contexts)
+            for row, context in zip(range(count), given, strict=False):
+                weight = {"propensity": chances[row]} if len(chances) else {}
+                agent.update(agent.arms[positions[row]], float(values[row]), context, **weight)
         return
-    for row, context in zip(
-        range(count), repeat(None) if contexts is None else _rows(contexts), strict=False
-    ):
-        weight = {"propensity": chances[row]} if len(chances) else {}
-        agent.update(agent.arms[positions[row]], float(values[row]), context, **weight)
+    learn, span = (
+        _learn_each_together if hasattr(agent.state, "learn") else _learn_each,
+        np.zeros(2, np.int64),
+    )
+    learn_each = Call(
+        learn, agent.state, agent._turn, _Rows(positions, values, chances, rows), span, lanes=1
+    ).run
+    with _all_or_nothing(agent, count, (agent.state, agent._turn)):
+        for span[:] in slices(count, _FEW_ROWS):
+            learn_each()
+        agent._unanswered, agent._awaited = max(0, agent._unanswered - count), -1 if count else agent._awaited
+        agent._feature_names = names
+
+
+@contextmanager
+def _all_or_nothing(agent: "Agent", rows: int, changed: tuple[Any, ...]) -> Iterator[None]:
+    """After a Ctrl-C, the same call can be made again. A few rows are quicker to finish than to undo."""
+    if rows <= _FEW_ROWS:
+        with uninterrupted():
+            yield
+        return
+    arrays = lane_arrays(changed) + (shared_arrays(changed) if agent.learns_tables else [])
+    copies, notes = (
+        [array.copy() for array in arrays],
+        (agent._unanswered, agent._awaited, agent._feature_names),
+    )
+    try:
+        yield
+    except BaseException:
+        with uninterrupted():
+            for array, earlier in zip(arrays, copies, strict=True):
+                array[...] = earlier
+            agent._unanswered, agent._awaited, agent._feature_names = notes
+        raise
+
+
+@contextmanager
+def _restored_on_failure(agent: "Agent") -> Iterator[None]:
+    """The same, for our agents that learn in Python. A user's own may hold what cannot be copied."""
+    earlier = agent.__getstate__() if is_built_in(type(agent)) else None
+    try:
+        yield
+    except BaseException:
+        if earlier is not None:
+            with uninterrupted():
+                agent.__setstate__(earlier)
+        raise
+
+
+def _arranged(agent: "Agent", contexts: Any) -> tuple[Any, Names]:
+    agent._check_context_size()
+    if hasattr(contexts, "toarray"):  # A sparse matrix.
+        contexts = contexts.toarray()
+    if agent.context_size <= 1:  # There is no order to mistake.
+        return contexts, agent._feature_names
+    return arranged_rows(contexts, agent._feature_names, agent._row_labels())
 
 
 def context_rows(agent: "Agent", contexts: Any) -> Array:
@@ -85,7 +158,7 @@ def context_rows(agent: "Agent", contexts: Any) -> Array:
     try:
         table = np.asarray(contexts)
         table = table.astype(np.float64, order="C", casting="same_kind", copy=False)
-        if table.ndim > 2 and table.shape[1] not in (1, agent.n_arms):
+        if table.ndim > 2 and table.shape[1] not in (1, agent.n_arms if agent._has_row_an_arm else 1):
             raise ValueError("not a row an arm")
         table = table.reshape(len(table), agent.context_size)
         if not table.size or max(-table.min(), table.max()) <= checks.MAX_FEATURE:
@@ -178,25 +251,25 @@ def _read_context(turn: Turn, contexts: Array, row: int) -> None:
 
 
 @kernel
-def _choose_each(choose: int, turn: Turn, contexts: Array, positions: Array) -> None:
-    for row in range(len(positions)):
+def _choose_each(choose: int, turn: Turn, contexts: Array, positions: Array, span: Array) -> None:
+    for row in range(span[0], span[1]):
         _read_context(turn, contexts, row)
         invoke(choose)
         positions[row] = turn.arm[0]
 
 
 @kernel
-def _learn_each(state: Any, turn: Turn, arms: Array, rewards: Array, chances: Array, contexts: Array) -> None:
-    for row in range(len(arms)):
+def _learn_each(state: Any, turn: Turn, rows: _Rows, span: Array) -> None:
+    arms, rewards, chances, _ = rows
+    for row in range(max(0, span[0]), span[1]):  # That it is not negative spares each index a check.
         state.observe_weighted(arms[row] & ARM_MASK, 0, rewards[row], chances[row] if len(chances) else 1.0)
         state.settle(range(1))
 
 
 @kernel
-def _learn_each_together(
-    state: Any, turn: Turn, arms: Array, rewards: Array, chances: Array, contexts: Array
-) -> None:
-    for row in range(len(arms)):
+def _learn_each_together(state: Any, turn: Turn, rows: _Rows, span: Array) -> None:
+    arms, rewards, chances, contexts = rows
+    for row in range(span[0], span[1]):
         _read_context(turn, contexts, row)
         turn.arm[0], turn.reward[0] = arms[row], rewards[row]
         turn.propensity[0] = chances[row] if len(chances) else 1.0

@@ -120,6 +120,8 @@ def _simulated(agent: "Agent", mask: Array) -> Array:
     turn, streams = new_turn(1, agent.context_size), new_streams(1)
     calls = min(max(64, 2 ** (agent.context_size.bit_length() - 4)), _DRAWS)  # Keeps the rows within 8 MB.
     contexts = np.repeat(agent._turn.context.T, _DRAWS // calls, axis=0)
-    positions = [bulk.decide(agent.state, streams, turn, mask, contexts) for _ in range(calls)]
+    positions = [
+        some for _ in range(calls) for some in bulk.decide(agent.state, streams, turn, mask, contexts)
+    ]
     counts = np.bincount(np.concatenate(positions), minlength=agent.n_arms) + 0.5 * mask / mask.sum()
     return np.asarray(counts / counts.sum())

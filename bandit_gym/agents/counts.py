@@ -5,6 +5,7 @@ random numbers, and must not depend on the order of the rewards, down to the las
 counts becomes a lane, which is fed those pulls by the agent's own `observe`.
 """
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents import engine
+from bandit_gym.agents.parameters import is_built_in
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError, shown
@@ -24,20 +26,38 @@ if TYPE_CHECKING:
     from bandit_gym.agents.base import Agent
 
 _LANES = 128
+_CHECKED_HISTORIES, _CHECKED_STEPS = 8, 24
 
 
 def policy(agent: "Agent", prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
     horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
     if (steps_left := agent.steps_left) < horizon:
         raise InputError(f"the agent plans for {steps_left:,} more steps, but the horizon is {horizon:,}")
-    pairs = checks.beta_prior(prior, agent.n_arms)
+    pairs = agent._labels.beta_prior(prior)
     rule = agent._count_rule(horizon) if agent.is_compiled() else None
     if rule is None:
         raise InputError(
             f"{agent!r} may choose by more than the counts of successes and failures, or has no exact "
             "probabilities; estimate its value with evaluate"
         )
+    if not is_built_in(type(agent.state)):
+        _check_counts_suffice(agent, rule, horizon)
     return lambda states: rule(_counts_in(states, pairs, horizon))
+
+
+def _check_counts_suffice(agent: "Agent", rule: Callable[[Array], Array], horizon: int) -> None:
+    """After a few random histories, the agent must choose as their counts alone say."""
+    rng = np.random.default_rng(0)
+    for _ in range(_CHECKED_HISTORIES):
+        twin, counts = copy.copy(agent), np.zeros((1, 2 * agent.n_arms), np.int64)
+        for outcome in rng.integers(counts.size, size=min(horizon - 1, _CHECKED_STEPS)).tolist():
+            twin.update(agent.arms[outcome >> 1], 1 - (outcome & 1))
+            counts[0, outcome] += 1
+            if not np.allclose(twin.probabilities(), rule(counts)[0]):
+                raise InputError(
+                    f"{type(agent.state).__name__} says that counts suffice, but its choice is random or "
+                    "depends on the rewards' order; remove counts_suffice, and use evaluate"
+                )
 
 
 def _counts_in(states: ArrayLike, prior: Array, horizon: int) -> Array:

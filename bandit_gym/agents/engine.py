@@ -3,7 +3,8 @@
 A state chooses by `score(arm, lane, rng)` (the largest is played) or by `weight(arm, lane)` (arms
 are drawn in proportion). It learns by `observe(arm, lane, reward)`, by `observe_weighted` with the
 propensity as well, or by `learn(turn)` for all lanes at once. The default methods below are
-optional. Ties, retries of rejected samples and the order of the loops belong to the engine.
+optional, as is `note_pending(arm, lane, change)`, for a state that counts the choices which await
+their rewards. Ties, retries of rejected samples and the order of the loops belong to the engine.
 """
 
 from functools import partial
@@ -16,7 +17,7 @@ from bandit_gym.agents.promises import plain_beta as plain_beta
 from bandit_gym.agents.promises import promised
 from bandit_gym.agents.promises import rising as rising
 from bandit_gym.agents.promises import steady as steady
-from bandit_gym.core.call import LANE_COUNTS, Call, Constant
+from bandit_gym.core.call import LANE_COUNTS, Call, Constant, invoke
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import default_method, kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
@@ -118,6 +119,17 @@ def bind_choice(
     state: Any, n_arms: int, streams: Streams, turn: Turn, available: Array | None = None
 ) -> Call:
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
+    choose = _bind_bare_choice(state, n_arms, streams, turn, available)
+    return Call(_choose_and_note, choose, state, turn) if hasattr(state, "note_pending") else choose
+
+
+def withdraw(state: Any, streams: Streams, turn: Turn) -> None:
+    """Tell a one-lane state that no reward will come for a choice of the turn's arm."""
+    if hasattr(state, "note_pending"):
+        Call(_withdraw, state, streams.key, turn).run()
+
+
+def _bind_bare_choice(state: Any, n_arms: int, streams: Streams, turn: Turn, available: Array | None) -> Call:
     lanes = len(turn.arm)
     arguments = state, n_arms, streams, new_decision(state, n_arms, lanes, available)
     if hasattr(state, "weight") and lanes == 1:
@@ -152,6 +164,19 @@ def bind_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[
     decision = new_decision(state, n_arms, 1)
     write = drawing.write_weights if hasattr(state, "weight") else alone.write_scores
     return Call(write, state, n_arms, streams, decision, turn, lanes=1), decision.scores[:n_arms]
+
+
+@kernel
+def _choose_and_note(choose: int, state: Any, turn: Turn) -> None:
+    invoke(choose)
+    for lane in range(len(turn.arm)):
+        state.note_pending(chosen_arm(turn, lane), lane, 1.0)
+
+
+@kernel
+def _withdraw(state: Any, keys: Array, turn: Turn) -> None:
+    state.prepare(turn.context, keys)
+    state.note_pending(chosen_arm(turn, 0), 0, -1.0)
 
 
 @kernel

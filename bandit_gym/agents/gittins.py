@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.binary import BinaryAgent, HorizonAgent, countdown
-from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
@@ -40,7 +39,7 @@ class Record(NamedTuple):
 
 
 def _record(agent: Agent, prior: ArrayLike) -> Record:
-    priors, kind = np.unique(checks.beta_prior(prior, agent.n_arms), axis=0, return_inverse=True)
+    priors, kind = np.unique(agent._labels.beta_prior(prior), axis=0, return_inverse=True)
     successes, pulls = (np.zeros((agent.n_arms, 1), np.int64) for _ in range(2))
     return Record(np.ascontiguousarray(priors), kind.ravel(), successes, pulls)
 

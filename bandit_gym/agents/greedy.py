@@ -72,6 +72,10 @@ def _estimates(
     agent: Agent, initial_value: float, initial_count: float, step_size: float | None
 ) -> Estimates:
     count = checks.number("initial_count", initial_count, low=0)
+    if count and step_size is not None:
+        raise checks.InputError(
+            "initial_count weights a sample average, which step_size replaces; give only one"
+        )
     value = checks.number("initial_value", initial_value)
     return Estimates(
         pulls=agent.per_arm(count),

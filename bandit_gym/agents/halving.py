@@ -20,15 +20,20 @@ class Rounds(NamedTuple):
     verdict: Verdict
     pulls: PerArm
     total: PerArm
+    pending: PerArm  # Choices whose rewards have yet to come. Counting them spreads a batch evenly.
     turn: PerArm  # When it was last pulled. That order is random, so it settles tied means.
     rank: PerArm
     steps: PerRun
     round_budget: float
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return -float(self.pulls[arm, lane]) if self.survives(arm, lane) else _OUT
+        return -float(self.pulls[arm, lane] + self.pending[arm, lane]) if self.survives(arm, lane) else _OUT
+
+    def note_pending(self, arm: int, lane: int, change: float) -> None:
+        self.pending[arm, lane] = max(0.0, self.pending[arm, lane] + change)
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.note_pending(arm, lane, -1.0)
         if self.survives(arm, lane) and not self.verdict.is_final(lane):
             self.steps[lane] += 1.0
             self.turn[arm, lane] = self.steps[lane]
@@ -103,6 +108,7 @@ class SuccessiveHalving(BestArmAgent):
             Verdict(merit=self.per_arm(_UNTRIED), final=self.per_run()),
             pulls=self.per_arm(),
             total=self.per_arm(),
+            pending=self.per_arm(),
             turn=self.per_arm(),
             rank=self.per_arm(),
             steps=self.per_run(),

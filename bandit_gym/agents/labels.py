@@ -59,9 +59,22 @@ class Labels:
             raise InputError("no arm is available; give at least one")
         return mask
 
+    def are_in(self, index: Any) -> bool:
+        """Whether a pandas index names the arms, in any order."""
+        return len(index) == len(self.all) and self.positions.keys() == set(index)
+
+    def beta_prior(self, prior: Any) -> Array:
+        """`checks.beta_prior`, unless a frame's index shows that its rows are for other arms."""
+        if hasattr(prior, "columns") and self.are_in(prior.index) and tuple(prior.index) != self.all:
+            raise InputError(
+                f"prior has rows for {shown(list(prior.index))}, but the arms are {shown(list(self.all))}; "
+                "put them in one order, as prior.loc[arms] does"
+            )
+        return checks.beta_prior(prior, len(self.all))
+
     def _in_order(self, mask: Any) -> Any:
         """A pandas mask goes by its index where that names the arms."""
-        if set(mask.index) == set(self.all) and len(mask) == len(self.all):
+        if self.are_in(mask.index):
             return mask.loc[list(self.all)]
         if list(mask.index) != list(range(len(mask))):
             raise InputError(f"available has the index {shown(list(mask.index))}; index it by the arms")

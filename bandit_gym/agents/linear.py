@@ -38,16 +38,9 @@ class LinearAgent(Agent):
         return new_ridge(self.n_arms, dim, ridge, discount, shared, intercept)
 
     def _set_context_size(self, dim: int, shared: bool) -> None:
+        self._has_row_an_arm = shared
         size = checks.whole("dim", dim, 1, MAX_DIM) * (self.n_arms if shared else 1)
         self.context_size = checks.whole("arms × dim", size, 1, MAX_CONTEXT)
-
-    def _checked_context(self, context: Any) -> Any:
-        row = checks.context(context, self.context_size)
-        if row is not context and checks.depth(context) == 2 and len(context) not in (1, self.n_arms):
-            raise checks.InputError(
-                f"the context has {len(context)} rows; give one for each of {self.n_arms} arms"
-            )
-        return row
 
     def _generator(self, purpose: int) -> np.random.Generator:
         """For learning in Python. It depends on the agent's seed, so `reseed` fixes it too."""

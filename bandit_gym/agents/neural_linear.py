@@ -14,6 +14,7 @@ from bandit_gym.agents.ridge import new_ridge
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.interrupts import uninterrupted
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Turn, new_turn
 from bandit_gym.core.random import Rng
@@ -120,9 +121,10 @@ class NeuralLinear(LinearAgent):
         self._next_training = max(self._updates + self._train_every, int(self._updates * _TRAINING_GROWTH))
         history = np.array(self._history)
         arms, rewards, contexts = history[:, 0].astype(np.int64), history[:, 1].copy(), history[:, 2:]
-        self._train(arms, rewards, contexts)
-        self.state = self._untrained_state()
-        Call(_replay, self.state, arms, rewards, np.ascontiguousarray(self._features(contexts))).run()
+        layers, state = self._trained_layers(arms, rewards, contexts), self._untrained_state()
+        Call(_replay, state, arms, rewards, np.ascontiguousarray(self._features(layers, contexts))).run()
+        with uninterrupted():  # The model is for these layers' features, and no others.
+            self._layers, self.state = layers, state
 
     def _memory(self) -> dict[str, Array]:
         layers = {f"layer{depth}": layer for depth, layer in enumerate(self._layers)}
@@ -138,7 +140,7 @@ class NeuralLinear(LinearAgent):
     def _checked_context(self, context: Any) -> Any:
         """Also leaves the features in the state, since every use of the state begins here."""
         context = super()._checked_context(context)
-        self.state.inner.context[:, 0] = self._features(context[None])[0]
+        self.state.inner.context[:, 0] = self._features(self._layers, context[None])[0]
         return context
 
     def _untrained_state(self) -> DrawsOnFeatures:
@@ -147,23 +149,21 @@ class NeuralLinear(LinearAgent):
         head = LinearDraws(model, new_residuals(model, True), self.per_arm(), self._scale, False)
         return DrawsOnFeatures(head, new_turn(1, size))
 
-    def _features(self, contexts: Array) -> Array:
-        if not self._layers:
+    def _features(self, layers: list[Array], contexts: Array) -> Array:
+        if not layers:
             return np.concatenate([contexts, np.zeros((len(contexts), self._widths[-1]))], axis=1)
-        return np.concatenate([contexts, _last_hidden(self._layers, contexts)], axis=1)
+        return np.concatenate([contexts, _last_hidden(layers, contexts)], axis=1)
 
-    def _train(self, arms: Array, rewards: Array, contexts: Array) -> None:
+    def _trained_layers(self, arms: Array, rewards: Array, contexts: Array) -> list[Array]:
         import torch
 
         # PyTorch's own generator is global, so all the randomness comes from the agent's.
         rng = self._generator(self._updates)
-        if not self._layers:
-            sizes = [self.context_size, *self._widths, self.n_arms]
-            shapes = pairwise(sizes)
-            self._layers = [
-                rng.normal(0, (inputs + 1) ** -0.5, (inputs + 1, outputs)) for inputs, outputs in shapes
-            ]
-        layers = [torch.tensor(layer, requires_grad=True) for layer in self._layers]
+        shapes = pairwise([self.context_size, *self._widths, self.n_arms])
+        start = self._layers or [
+            rng.normal(0, (inputs + 1) ** -0.5, (inputs + 1, outputs)) for inputs, outputs in shapes
+        ]
+        layers = [torch.tensor(layer, requires_grad=True) for layer in start]
         optimiser = torch.optim.Adam(layers, self._learning_rate)
         targets = (rewards - rewards.mean()) / (rewards.std() or 1.0)
         with torch.enable_grad():
@@ -175,7 +175,7 @@ class NeuralLinear(LinearAgent):
                 optimiser.zero_grad()
                 errors.square().mean().backward()
                 optimiser.step()
-        self._layers = [layer.detach().numpy() for layer in layers]
+        return [layer.detach().numpy() for layer in layers]
 
 
 def _last_hidden(layers: list[Any], values: Any) -> Any:

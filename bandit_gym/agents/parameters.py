@@ -37,7 +37,7 @@ def protect(agent_class: type["Agent"]) -> None:
 
     A `__setattr__` would do the same, but would slow `act` and `update`.
     """
-    if _is_built_in(agent_class):
+    if is_built_in(agent_class):
         for name in list(inspect.signature(agent_class.__init__).parameters)[1:]:
             if name != "arms":  # `act` reads it, and a descriptor would be slow.
                 setattr(agent_class, name, _Fixed(name))
@@ -57,7 +57,7 @@ class _Fixed:
 
     def __set__(self, agent: "Agent", value: Any) -> None:
         # A user's subclass may keep and use attributes of any name.
-        if _is_built_in(type(agent)) and hasattr(agent, "_state"):
+        if is_built_in(type(agent)) and hasattr(agent, "_state"):
             instead = (
                 "call reseed" if self._name == "seed" else "make a new one, and teach it with update_many"
             )
@@ -65,5 +65,5 @@ class _Fixed:
         vars(agent)[self._name] = value
 
 
-def _is_built_in(agent_class: type) -> bool:
-    return agent_class.__module__.startswith("bandit_gym.")
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("bandit_gym.")

@@ -67,6 +67,12 @@ class ScoresByContext(NamedTuple):
 
 
 @compiled
+class PendingByContext(ScoresByContext):
+    def note_pending(self, arm: int, lane: int, change: float) -> None:
+        self.copies.inner.note_pending(arm, self.copies.current[lane], change)
+
+
+@compiled
 class WeightsByContext(NamedTuple):
     copies: Copies
 
@@ -85,7 +91,7 @@ class PerContext(Agent):
 
     Args:
         agent: a built-in agent that reads no context. Every copy starts as it stands.
-        seed: by default, the random stream carries on from the agent's.
+        seed: by default, the random stream carries on from the agent's, if that has a seed.
 
     >>> from bandit_gym.agents import Greedy
     >>> agent = PerContext(Greedy(2), n_contexts=2, seed=0)
@@ -103,8 +109,8 @@ class PerContext(Agent):
         if hasattr(agent.state, "learn"):
             raise InputError(f"{type(agent).__name__} learns on all lanes at once; give its state observe")
         super().__init__(agent.arms, seed=seed)
-        if seed is None:
-            self._streams = copy.deepcopy(agent._streams)
+        if seed is None and agent._is_seeded:
+            self._resume(agent._stream())
         lane_bytes = max(1, sum(array.nbytes for array in lane_arrays(agent.state)))
         self.n_contexts = checks.whole("n_contexts", n_contexts, 1, min(ARM_MASK, MAX_BYTES // lane_bytes))
         self._n_contexts = self.n_contexts  # Quicker to read than a parameter.
@@ -116,7 +122,8 @@ class PerContext(Agent):
             restart.run()
         keys = np.zeros(self.n_contexts if hasattr(agent.state, "prepare") else 0, np.uint64)
         copies = Copies(block.state, np.zeros(1, np.int64), keys, self.n_contexts)
-        self.state = WeightsByContext(copies) if hasattr(agent.state, "weight") else ScoresByContext(copies)
+        scores = PendingByContext if hasattr(agent.state, "note_pending") else ScoresByContext
+        self.state = WeightsByContext(copies) if hasattr(agent.state, "weight") else scores(copies)
 
     def _countdowns(self) -> Array:
         """Each context has a horizon of its own."""

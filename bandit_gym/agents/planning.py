@@ -71,7 +71,7 @@ class BayesOptimal(HorizonAgent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
-        problem = checked_problem(self.n_arms, horizon, prior)
+        problem = checked_problem(self.n_arms, horizon, self._labels.beta_prior(prior))
         marks = _solve(problem.horizon, problem.prior.tobytes(), checks.number("discount", discount, 0, 1))
         self.state = OptimalArms(marks, problem.prior, first_position(problem), countdown(horizon))
 

@@ -21,7 +21,7 @@ class BetaPosterior(NamedTuple):
 
 
 def beta_posterior(agent: Agent, prior: object) -> BetaPosterior:
-    alpha, beta = checks.beta_prior(prior, agent.n_arms).T
+    alpha, beta = agent._labels.beta_prior(prior).T
     return BetaPosterior(agent.per_arm(alpha), agent.per_arm(beta))
 
 

@@ -36,6 +36,9 @@ def plain_beta(state_class: type[State]) -> type[State]:
     return _marked(state_class, plain_beta, True, "beta_shapes")
 
 
+SHORTCUTS = steady, rising, plain_beta  # The promises that, if false, would change a choice.
+
+
 def draws(distribution: int) -> Callable[[type[State]], type[State]]:
     """Say which of `NOTHING`, `NORMAL`, `STUDENT_T` and `BETA` each score draws.
 

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_gym.agents.state_checks import check_as_constructed
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.interrupts import uninterrupted
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerArm, Shared, field_kinds
 
@@ -54,16 +56,23 @@ def _resize(agent: "Agent", arms: list[Any], kept: list[int], prior: ArrayLike |
     if agent.fixed_arms or not agent.is_compiled():
         reason = agent.fixed_arms or "it learns outside its compiled state"
         raise InputError(f"{type(agent).__name__} cannot change its arms, since {reason}; use available=")
+    check_as_constructed(agent, "changing the arms")
     fresh = agent._remade(arms, kept, prior)
     if fresh.arms != tuple(arms):
         raise InputError(f"{type(agent).__name__} cannot change its arms: they must be its first argument")
     places = np.full(agent.n_arms, -1)
     places[kept] = np.arange(len(kept))
     _move(agent.state, fresh.state, kept, places, getattr(agent, "n_contexts", 1))
-    fresh._streams, fresh._unanswered = agent._streams, agent._unanswered
+    fresh._unanswered = agent._unanswered
+    # Names for a whole context, of all arms' features, no longer fit.
+    names_all_arms = fresh.context_size != agent.context_size == len(agent._feature_names or ())
+    fresh._feature_names = None if names_all_arms else agent._feature_names
     fresh._turn.propensity[0] = agent._turn.propensity[0]
     fresh._awaited = -1 if agent._awaited < 0 else int(places[agent._awaited])
-    agent.__setstate__(fresh.__getstate__())
+    values, stream = fresh.__getstate__(), agent._stream()
+    with uninterrupted():
+        agent.__setstate__(values)
+        agent._resume(stream)
 
 
 def _move(old: Any, new: Any, kept: list[int], places: Array, lanes: int) -> None:

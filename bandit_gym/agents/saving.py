@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bandit_gym.agents.state_checks import check_as_constructed
 from bandit_gym.core import archive, checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array, Shared, field_kinds
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _KIND = "bandit_gym_agent"
+_ABSENT_FROM_FIRST_RELEASE = ("pending", "copies/inner/pending")  # Such a field stays as constructed.
 
 
 def save(agent: "Agent", path: str | PathLike[str]) -> None:
@@ -38,6 +40,7 @@ def _describe(agent: "Agent", prefix: str, arrays: dict[str, Array]) -> dict[str
         raise InputError(
             f"{type(agent).__name__} learns in Python, which a file that runs no code would lose; pickle it"
         )
+    check_as_constructed(agent, "a file")
     arrays[f"{prefix}context"] = agent._turn.context
     arrays |= {f"{prefix}state/{name}": array for name, array in _learned(agent.state, agent.learns_tables)}
     arrays |= {f"{prefix}memory/{name}": array for name, array in agent._memory().items()}
@@ -50,7 +53,9 @@ def _describe(agent: "Agent", prefix: str, arrays: dict[str, Array]) -> dict[str
     return {
         "class": _name(type(agent)),
         "parameters": parameters,
-        "stream": [int(agent._streams.key[0]), int(agent._streams.acts[0])],
+        "stream": agent._stream()[:2],
+        "seeded": agent._is_seeded,
+        "feature_names": agent._feature_names,
         "waiting": [agent._unanswered, agent._awaited, float(agent._turn.propensity[0])],
     }
 
@@ -67,14 +72,19 @@ def _rebuild(entry: Any, prefix: str, arrays: dict[str, Array], classes: Sequenc
     }
     agent = known[entry["class"]](**parameters)
     for name, array in _learned(agent.state, agent.learns_tables):
-        saved = arrays[f"{prefix}state/{name}"]
+        key = f"{prefix}state/{name}"
+        saved = arrays.get(key, array) if name in _ABSENT_FROM_FIRST_RELEASE else arrays[key]
         if (saved.shape, saved.dtype) != (array.shape, array.dtype):
             raise ValueError(f"{name} does not fit")
         array[...] = saved
     start = f"{prefix}memory/"
     agent._recall({key.removeprefix(start): array for key, array in arrays.items() if key.startswith(start)})
     agent._turn.context[...] = arrays[f"{prefix}context"]
-    agent._streams.key[0], agent._streams.acts[0] = entry["stream"]
+    # The first release wrote neither this nor the features' names. Then the constructor's seed decides.
+    agent._resume((entry["stream"][0], entry["stream"][1], entry.get("seeded", agent._is_seeded)))
+    agent._part_from_original()
+    if (names := entry.get("feature_names")) is not None:
+        agent.match_features(names)
     agent._unanswered, agent._awaited, agent._turn.propensity[0] = entry["waiting"]
     return agent
 

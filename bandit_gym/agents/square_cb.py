@@ -14,6 +14,8 @@ from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Turn
 
+_GAMMA_SCALE = 3.0
+
 
 @compiled
 class InverseGaps(NamedTuple):
@@ -109,7 +111,7 @@ class SquareCB(LinearAgent):
         gamma: float | None = None,
         ridge: float = 1.0,
         *,
-        gamma_scale: float = 3.0,
+        gamma_scale: float = _GAMMA_SCALE,
         regressor: Any = None,
         discount: float = 1.0,
         shared: bool = False,
@@ -118,6 +120,8 @@ class SquareCB(LinearAgent):
     ) -> None:
         super().__init__(arms, seed=seed)
         gamma_scale = checks.positive("gamma_scale", gamma_scale)
+        if gamma is not None and gamma_scale != _GAMMA_SCALE:
+            raise InputError("gamma_scale shapes a γ that grows, which gamma replaces; give only one")
         factor = gamma_scale if gamma is None else checks.number("gamma", gamma, low=0)
         gaps = InverseGaps(
             self.per_arm(), self.per_arm(), self.per_run(), self.per_run(), factor, gamma is None

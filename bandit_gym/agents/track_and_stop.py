@@ -20,6 +20,7 @@ class Tracking(NamedTuple):
     evidence: Evidence
     share: PerArm
     shortfall: PerArm
+    pending: PerArm  # Choices whose rewards have yet to come. Counting them spreads a batch by the shares.
     log_rate: PerArm  # This and the next are working space.
     elasticity: PerArm
 
@@ -28,7 +29,12 @@ class Tracking(NamedTuple):
             return self.evidence.mean(arm, lane)
         return float(self.shortfall[arm, lane])
 
+    def note_pending(self, arm: int, lane: int, change: float) -> None:
+        self.pending[arm, lane] = max(0.0, self.pending[arm, lane] + change)
+        self.find_shortfalls(lane)
+
     def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.pending[arm, lane] = max(0.0, self.pending[arm, lane] - 1.0)
         self.evidence.observe(arm, lane, reward)
 
     def settle(self, lanes: range) -> None:
@@ -42,18 +48,28 @@ class Tracking(NamedTuple):
             self.track(lane)
 
     def track(self, lane: int) -> None:
-        """D-tracking: the least pulled arm while it is starved, else the one furthest below its share."""
-        pulls, steps, fewest = self.evidence.pulls, self.evidence.steps(lane), math.inf
-        for arm in range(len(pulls)):
-            fewest = min(fewest, pulls[arm, lane])
-        starved = fewest < max(1.0, math.sqrt(steps) - len(pulls) / 2)
-        if fewest > 0.0:
+        arms, untried = range(len(self.share)), 0
+        for arm in arms:
+            untried += self.evidence.pulls[arm, lane] == 0.0
+        if untried:
+            for arm in arms:
+                self.share[arm, lane] = 1.0 / len(self.share)
+        else:
             self.find_shares(lane)
-        for arm in range(len(pulls)):
-            if fewest == 0.0:
-                self.share[arm, lane] = 1.0 / len(pulls)
+        self.find_shortfalls(lane)
+
+    def find_shortfalls(self, lane: int) -> None:
+        """D-tracking: the least pulled arm while it is starved, else the one furthest below its share."""
+        arms, steps, fewest = range(len(self.share)), 0.0, math.inf
+        for arm in arms:
+            steps, fewest = steps + self.pulls(arm, lane), min(fewest, self.pulls(arm, lane))
+        starved = fewest < max(1.0, math.sqrt(steps) - len(self.share) / 2)
+        for arm in arms:
             due = 0.0 if starved else steps * self.share[arm, lane]
-            self.shortfall[arm, lane] = due - pulls[arm, lane]
+            self.shortfall[arm, lane] = due - self.pulls(arm, lane)
+
+    def pulls(self, arm: int, lane: int) -> float:
+        return float(self.evidence.pulls[arm, lane] + self.pending[arm, lane])
 
     def find_shares(self, lane: int) -> None:
         """The optimal shares, were the estimates true. Tied leaders share all pulls evenly."""
@@ -143,6 +159,7 @@ class TrackAndStop(FixedConfidenceAgent):
             self.new_evidence(delta, rewards, noise_std, threshold),
             share=self.per_arm(1 / self.n_arms),
             shortfall=self.per_arm(),
+            pending=self.per_arm(),
             log_rate=self.per_arm(),
             elasticity=self.per_arm(),
         )

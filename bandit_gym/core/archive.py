@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.drafts import draft_in
 from bandit_gym.core.lanes import Array
 
 _DAMAGE = (
@@ -29,19 +29,17 @@ _DAMAGE = (
 def write(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """Replace `path` in one step, once the new file is on the disk. `kind` names the header's entry."""
     path = path.resolve()
-    draft = path.with_name(f".draft-{secrets.token_hex(8)}")
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            np.savez(file, allow_pickle=False, **{kind: json.dumps(header)}, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        with draft_in(path.parent) as folder:
+            with (draft := folder / path.name).open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, draft)
+                np.savez(file, allow_pickle=False, **{kind: json.dumps(header)}, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def holds(path: Path, kind: str) -> bool:

@@ -5,6 +5,9 @@ import math
 import numbers
 import reprlib
 from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -36,7 +39,17 @@ def shown(value: object) -> str:
     return _short.repr(plain(value))
 
 
+def _unwrapped(value: Any) -> Any:
+    """A `Decimal`, as databases give for money, or a `Fraction` as a float. NumPy takes neither."""
+    if isinstance(value, Decimal | Fraction):
+        with suppress(OverflowError, ValueError):
+            return float(value)
+    return value
+
+
 def whole(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral():
+        value = int(value)
     is_whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not is_whole or not low <= int(value) <= high:
         raise InputError(f"{name} is {shown(value)}; give a whole number from {low:,} to {high:,}")
@@ -44,8 +57,8 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 
 def number(name: str, value: Any, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> float:
-    if isinstance(value, np.generic):  # Beside a float32, NumPy would round the limits to 0 and infinity.
-        value = value.item()
+    # Beside a float32, NumPy would round the limits to 0 and infinity.
+    value = value.item() if isinstance(value, np.generic) else _unwrapped(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= value <= high:  # type: ignore[operator]
         raise InputError(f"{name} is {shown(value)}; give a number from {low:g} to {high:g}")
     return float(value)
@@ -79,7 +92,7 @@ def array(
     try:
         given = np.asarray(values)
         if given.dtype == object:  # As from a data frame with both numbers and booleans.
-            given = np.array(given.tolist())
+            given = np.array([_unwrapped(value) for value in given.flat]).reshape(given.shape)
     except ValueError:
         given = np.empty(0)
     if given.ndim != ndim or given.size == 0 or given.dtype.kind not in "biuf":
@@ -134,6 +147,7 @@ def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: st
     if isinstance(value, float) and low <= value <= high and abs(value) <= MAX_REWARD:
         return float(value)
     given = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    given = _unwrapped(given)
     if not isinstance(given, numbers.Real) or not abs(given) <= MAX_REWARD:  # type: ignore[operator]
         raise InputError(f"the reward is {shown(value)}; give a finite int or float, within ±{MAX_REWARD:g}")
     if not low <= float(given) <= high:
@@ -144,12 +158,17 @@ def reward(value: Any, low: float = -math.inf, high: float = math.inf, taker: st
     return float(given)
 
 
-def context(values: Any, size: int) -> NDArray[np.float64]:
-    """`size` finite numbers, as a row or as a table with a row an arm."""
+def context(values: Any, size: int, rows: int) -> NDArray[np.float64]:
+    """`size` finite numbers, as one row or as a table of so many `rows`."""
     is_ready = type(values) is np.ndarray and values.shape == (size,) and values.dtype == np.float64
     if is_ready and np.vdot(values, values) <= MAX_FEATURE**2:
         return values  # type: ignore[no-any-return]
-    row = array("context", values, depth(values), -MAX_FEATURE, MAX_FEATURE).ravel()
-    if len(row) != size:
-        raise InputError(f"the context has {len(row)} values; give {size}")
-    return row
+    if hasattr(values, "toarray"):  # A sparse matrix.
+        values = values.toarray()
+    table = array("context", values, depth(values), -MAX_FEATURE, MAX_FEATURE)
+    if table.size != size:
+        raise InputError(f"the context has {table.size} values; give {size}")
+    if table.ndim == 2 and len(table) not in (1, rows):
+        wanted = f"one for each of {rows} arms" if rows > 1 else f"one of {size} features"
+        raise InputError(f"the context has {len(table)} rows; give {wanted}")
+    return table.ravel()

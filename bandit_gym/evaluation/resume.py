@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from bandit_gym.core.drafts import drafting
+from bandit_gym.core.drafts import drafting, remove_abandoned_draft
 from bandit_gym.core.text import printable
 from bandit_gym.evaluation import outside
 from bandit_gym.evaluation.build import this_build
@@ -62,6 +62,9 @@ def _claim_folder(name: str) -> Path:
     Path("results").mkdir(exist_ok=True)
     for number in count(1):
         folder = Path("results", name if number == 1 else f"{name}-{number}")
+        if remove_abandoned_draft(folder):
+            with suppress(OSError):
+                folder.rmdir()  # If that was all that a killed run left.
         with suppress(FileExistsError):
             folder.mkdir()
             break

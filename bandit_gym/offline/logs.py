@@ -33,6 +33,7 @@ class Log:
         context = () if context is None else [context] if isinstance(context, str) else context
         if not np.iterable(context):
             raise InputError(f"context is {shown(context)}; give column names, or a row of numbers a row")
+        frame_columns = getattr(context, "columns", None)
         context = context.to_numpy() if hasattr(context, "to_numpy") else context
         by_name = all(isinstance(item, str) for item in context)
         columns = list(context) if by_name else []
@@ -41,7 +42,7 @@ class Log:
         for name in (name for name in roles if roles.count(name) > 1):
             raise InputError(f"{shown(name)} is given twice among the action, reward, propensity and context")
         action, reward, propensity, *self._context_names = roles
-        self._context_table = table
+        self._context_table, self._given_names = table, self._context_names if by_name else frame_columns
         if not by_name:
             self._context_table = read_table(dict(enumerate(self._checked_contexts(context).T)))
             self._context_names = list(self._context_table.columns)
@@ -80,9 +81,15 @@ class Log:
         """The context, encoded for a reward model."""
         return Features(self._context_table, self._context_names) if self._context_names else None
 
-    def contexts(self) -> Floats | None:
-        """The context as it was logged, which is how a function or a trained agent expects it."""
+    def contexts(self, agent: Any = None) -> Floats | None:
+        """The context as it was logged, with its columns in the order that the agent knows them by."""
         columns = [self._context_table.numbers(name) for name in self._context_names]
+        if (
+            self._given_names is not None
+            and hasattr(agent, "match_features")
+            and 1 < len(columns) == agent.context_size
+        ):
+            columns = [columns[place] for place in agent.match_features(self._given_names)]
         return np.column_stack(columns) if columns else None
 
     @contextmanager

@@ -63,7 +63,8 @@ def replay(
     weigh(log, coverage)
     smallest = log.propensities[coverage > 0].min()
     offered = np.flatnonzero(random.random(len(log)) * log.propensities < smallest)
-    learner, contexts = own_copy(agent), log.contexts()
+    learner = own_copy(agent)
+    contexts = log.contexts(learner)
     kept, actions = [], []
     for position in offered.tolist():
         with log.naming_row(position):
@@ -80,6 +81,8 @@ def replay(
                 )
                 kept.append(position)
                 actions.append(arm)
+            elif hasattr(learner, "withdraw"):
+                learner.withdraw(arm, seen)
     if not kept:
         raise InputError(
             f"replay kept no row: it keeps about rows × smallest propensity = {len(log):,} × {smallest:.3g}; "

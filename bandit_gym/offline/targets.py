@@ -92,7 +92,7 @@ def _column_of_actions(log: Log, name: str) -> Target:
 
 
 def _agent(log: Log, agent: Any, order: list[Any]) -> Target:
-    contexts, own_arms = log.contexts(), list(getattr(agent, "arms", order))
+    contexts, own_arms = log.contexts(agent), list(getattr(agent, "arms", order))
 
     def chances(context: Floats | None) -> Floats:
         if hasattr(agent, "probabilities"):

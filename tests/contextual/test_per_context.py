@@ -5,7 +5,7 @@ import inspect
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import play
+from helpers import if_weighted, play
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import BUILT_IN, BetaThompson, GradientBandit, LinUCB, PerContext, TopTwoThompson
@@ -23,8 +23,8 @@ def test_it_chooses_as_separate_agents_would(name):
     for context, reward in rng.integers(2, size=(STEPS, 2)):
         arm = [each.act() for each in separate][context]  # All act, so that their streams stay in step.
         assert agent.act(context) == arm
-        agent.update(arm, reward, context, propensity=0.5)
-        separate[context].update(arm, reward, propensity=0.5)
+        agent.update(arm, reward, context, propensity=if_weighted(agent, 0.5))
+        separate[context].update(arm, reward, propensity=if_weighted(agent, 0.5))
 
 
 @pytest.mark.parametrize("runs", [3, 40], ids=["lane by lane", "across lanes"])

@@ -6,6 +6,7 @@ import inspect
 import gymnasium as gym
 import numpy as np
 import pytest
+from helpers import if_weighted
 
 from bandit_gym import evaluate
 from bandit_gym.agents import (
@@ -49,7 +50,9 @@ def teach(agent, scale=1, shift=0, steps=100):
     arms = np.arange(steps) % 3
     rewards = np.rint(1024 * (0.05 * arms + rng.uniform(-1, 1, steps))) / 1024  # Exact when shifted.
     contexts = rng.integers(2, size=steps) if isinstance(agent, PerContext) else rng.normal(size=(steps, 2))
-    agent.update_many(arms, rewards * scale + shift, contexts, propensities=np.full(steps, 1 / 3))
+    agent.update_many(
+        arms, rewards * scale + shift, contexts, propensities=if_weighted(agent, np.full(steps, 1 / 3))
+    )
     return contexts[0]
 
 
@@ -164,12 +167,12 @@ def test_counts_stay_exact_past_32_bits(name):
     usual, context = make(name), 1 if name == "PerContext" else [1.0, 0.5]
     if name in ("IDS", "SuccessiveHalving"):  # With Beta counts, and with a round that lasts.
         usual = BUILT_IN[name](3, **({} if name == "IDS" else {"budget": 10**12}))
-    usual.update_many([0, 1, 2], [1, 1, 1], [context] * 3, propensities=[0.5] * 3)
+    usual.update_many([0, 1, 2], [1, 1, 1], [context] * 3, propensities=if_weighted(usual, [0.5] * 3))
     aged, age = copy.copy(usual), 2**32 - 2
     for _, counts in counts_of(aged.state):
         counts += age
     for agent in (usual, aged):
-        agent.update_many([0] * 5, [1] * 5, [context] * 5, propensities=[0.5] * 5)
+        agent.update_many([0] * 5, [1] * 5, [context] * 5, propensities=if_weighted(usual, [0.5] * 5))
     expected = {path: counts + age for path, counts in counts_of(usual.state)}
     assert expected
     np.testing.assert_equal(dict(counts_of(aged.state)), expected)

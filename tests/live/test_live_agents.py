@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import assert_agrees
+from helpers import assert_agrees, if_weighted
 
 from bandit_gym import InputError
 from bandit_gym.agents import BUILT_IN, PerContext, load
@@ -51,7 +51,7 @@ def log_of(agent, arms, steps=9):
         [arms[i] for i in rng.integers(len(arms), size=steps)],
         rng.integers(2, size=steps),
         contexts,
-        [0.4] * steps,
+        if_weighted(agent, [0.4] * steps),
     )
 
 
@@ -109,14 +109,16 @@ def test_update_many_equals_the_updates_one_by_one(make):
     together, singly = taught(make()), make()
     arms, rewards, contexts, propensities = log_of(singly, ARMS)
     for row, arm in enumerate(arms):
-        singly.update(arm, rewards[row], contexts and contexts[row], propensity=propensities[row])
+        singly.update(
+            arm, rewards[row], contexts and contexts[row], propensity=propensities and propensities[row]
+        )
     np.testing.assert_equal(together.state, singly.state)
     assert carry_on(together, range(10)) == carry_on(singly, range(10))
 
 
 def test_one_bad_row_rejects_the_batch(make):
     agent, untouched = make(), make()
-    faults = [(0, "z"), (1, math.nan), (1, "1"), (3, 0), (3, 1.5)]
+    faults = [(0, "z"), (1, math.nan), (1, "1")] + [(3, 0), (3, 1.5)] * agent.needs_propensity
     faults += [(1, 2)] * (agent.reward_bounds == (0, 1)) + [(1, 0.5)] * agent.binary_rewards
     faults += [(2, [math.nan, 1]), (2, [1, 2, 3]), (2, 7)] * bool(agent.context_size)
     for column, value in faults:
@@ -167,7 +169,7 @@ def test_arms_come_and_go(make, tmp_path):
     assert chosen == carry_on(resumed, range(12))
     assert set(chosen) <= {"a", "c", "d"}
     with pytest.raises(InputError, match="the arm is 'b'"):
-        agent.update("b", 1, context, propensity=0.5)
+        agent.update("b", 1, context, propensity=if_weighted(agent, 0.5))
 
 
 def test_eight_threads_lose_no_update(make):
@@ -178,7 +180,7 @@ def test_eight_threads_lose_no_update(make):
     def serve(agent):
         for _ in range(each):
             assert agent.act(context) in ARMS
-            agent.update("c", 1.0, context, propensity=0.5)
+            agent.update("c", 1.0, context, propensity=if_weighted(agent, 0.5))
 
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)

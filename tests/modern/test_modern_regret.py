@@ -6,7 +6,7 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import ROOT, assert_agrees, play
+from helpers import ROOT, assert_agrees, if_weighted, play
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import (
@@ -102,7 +102,7 @@ def test_a_million_steps_give_finite_scores_in_the_same_memory(name):
     agent, fresh = MODERN[name](3), MODERN[name](3)
     arms = np.arange(10**6) % 3
     rewards = np.choose(arms, [0, 1, np.random.default_rng(0).random(10**6) < 0.5])
-    agent.update_many(arms, rewards, propensities=np.full(10**6, 1 / 3))
+    agent.update_many(arms, rewards, propensities=if_weighted(agent, np.full(10**6, 1 / 3)))
     assert np.isfinite(agent.scores()).all()
     assert agent.scores().argmax() == 1
     assert lane_bytes(agent.state) == lane_bytes(fresh.state)
