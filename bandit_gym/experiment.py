@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -106,9 +107,9 @@ class Experiment(BaseModel):
     versions: dict[str, str] = {}
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: str | PathLike[str]) -> Self:
         """Read a TOML file, or the settings.json of an earlier run."""
-        settings = read_settings(path)
+        settings = read_settings(path := Path(path))
         try:
             experiment = cls.of(settings)
         except ValueError as error:
@@ -143,12 +144,12 @@ class Experiment(BaseModel):
             env, agents, kept=kept, **self.model_dump(include={"runs", "seed", "delay", "batch_size"})
         )
 
-    def run(self, out: Path, workers: int | None = None, env: Env | None = None) -> Results:
+    def run(self, out: str | PathLike[str], workers: int | None = None, env: Env | None = None) -> Results:
         """Evaluate, and write the results, plots and settings into `out`: all of them, or none.
 
         It resumes from the blocks that an interrupted run left there. `env` spares building it again.
         """
-        env = self.environment.build() if env is None else env
+        out, env = Path(out), self.environment.build() if env is None else env
         inner: Any = env.unwrapped
         agents = self.build_agents(env)
         for bound in self.bounds:

@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,11 +52,11 @@ def has_sweeps(experiment: Experiment) -> bool:
     return any(_axes(experiment.model_dump()))
 
 
-def run(experiment: Experiment, out: Path, workers: int | None = None) -> Study:
+def run(experiment: Experiment, out: str | PathLike[str], workers: int | None = None) -> Study:
     """Check every cell, evaluate them, and write the tables, plots and settings: all of them, or none."""
     if experiment.bounds:
         raise InputError("a sweep has no regret curves to draw bounds on; leave bounds out")
-    shared, own = _divided_axes(experiment)
+    out, (shared, own) = Path(out), _divided_axes(experiment)
     parts = list(_parts(experiment, shared, own))
     for (setting, plain, _), env in _with_environments(parts):
         with _blaming(setting):

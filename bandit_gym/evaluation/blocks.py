@@ -22,11 +22,13 @@ class Loop(NamedTuple):
         divide: from an agent and a plan to the runs of each block.
         play_batch: from an agent, a plan, some runs and a `Report` to their batch, in any process.
         play_here: from blocks, a number of workers and a `Report` to their batches, in order.
+        admit: from an entrant and a plan to the agent that those take. It may refuse the entrant.
     """
 
     divide: Callable[[Any, Plan], list[range]]
     play_batch: Callable[[Any, Plan, range, Report], Batch]
     play_here: Callable[[Sequence["Block"], int, Report], Batches]
+    admit: Callable[[Any, Plan], Any] = lambda entrant, plan: entrant
 
 
 class Block(NamedTuple):

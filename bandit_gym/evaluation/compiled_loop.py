@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import replace
 from threading import Event, Lock
 from typing import NamedTuple
 
@@ -12,19 +13,21 @@ import numpy as np
 from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
-from bandit_gym.agents.promises import promised, steady
+from bandit_gym.agents.parameters import is_built_in
+from bandit_gym.agents.promises import SHORTCUTS, promised, steady
 from bandit_gym.core.call import LANE_COUNTS, Call, invoke_each
+from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, Widened, lane_arrays
 from bandit_gym.core.simd import STRIDE
 from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation
-from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, one_by_one
+from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, one_by_one, unreported
 from bandit_gym.evaluation.feedback import IMMEDIATE, learning_late, queue_bytes
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.stopping import Searches, watching
-from bandit_gym.evaluation.tally import Batch, Tally
+from bandit_gym.evaluation.tally import Batch, Tally, recorded_steps
 
 _MOST_LANES = LANE_COUNTS[-1]
 _MANY_ARMS, _MANY_STEADY_ARMS, _MANY_SKIPPED_ARMS = 512, 200, 4096
@@ -35,6 +38,7 @@ _STEADY_LANE_BYTES = 2**9  # What a step touches, where it rescores only one arm
 _WORTHWHILE_SCORES = 2**26
 _SLICE_SECONDS = 0.05  # Between slices, Python reports progress and takes a Ctrl-C.
 _FIRST_SLICE_SCORES = 2**24
+_CHECKED_SCORES, _CHECKED_STEPS = 2**25, 2**14
 
 
 class _Progress(NamedTuple):
@@ -101,13 +105,44 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
     return STRIDE if mostly_idle or _MOST_LANES * touched > _INNER_CACHE_BYTES else _MOST_LANES
 
 
+def _admit(agent: Agent, plan: Plan) -> Agent:
+    """Play the start of some runs with and without the shortcuts that a user's state allows."""
+    promises = [promise for promise in SHORTCUTS if promised(agent.state, promise)]
+    if not promises or is_built_in(type(agent.state)):
+        return agent
+    lanes = _lane_count(agent, plan)
+    if lanes == 1:  # Few runs may take no shortcut, but the verdict should not depend on their number.
+        lanes = _lane_count(agent, replace(plan, runs=STRIDE))
+    steps = min(
+        plan.arena.horizon, max(4 * agent.n_arms, _CHECKED_SCORES // (lanes * agent.n_arms)), _CHECKED_STEPS
+    )
+    short = replace(plan, arena=replace(plan.arena, horizon=steps), steps=recorded_steps(steps), trace=True)
+    quick, plain = (
+        _play(agent, short, range(lanes), unreported, lanes, skips).actions for skips in (True, False)
+    )
+    for step in np.flatnonzero((quick != plain).any(axis=0))[:1]:
+        marks = " or ".join(f"@{promise.__name__}" for promise in promises)
+        raise InputError(
+            f"{type(agent.state).__name__} breaks the promise of {marks}: at step {step + 1:,} the shortcut "
+            f"plays another arm than the highest score does; remove the decorator"
+        )
+    return agent
+
+
 def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
-    assert plan.arena.bandit is not None
-    lanes, horizon = _lane_count(agent, plan), plan.arena.horizon
-    simulation = Simulation(plan.arena.bandit.problem, lanes)
+    return _play(agent, plan, runs, report, _lane_count(agent, plan), True)
+
+
+def _play(agent: Agent, plan: Plan, runs: range, report: Report, lanes: int, shortcuts: bool) -> Batch:
+    horizon = plan.arena.horizon
+    simulation = Simulation(plan.arena.problem, lanes)
     world, turn = simulation.world, simulation.turn
     block, streams = Widened(agent.state, lanes), new_streams(lanes)
-    choose, learn = engine.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
+    if shortcuts:
+        choose, learn = engine.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
+    else:
+        choose = engine.bind_choice(block.state, agent.n_arms, streams, turn)
+        learn = engine.bind_learning(block.state, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
     )
@@ -163,4 +198,4 @@ def _play_slice(
     progress.first_run[0], progress.step[0] = first, step
 
 
-LOOP = Loop(_divide, _play_batch, _play_here)
+LOOP = Loop(_divide, _play_batch, _play_here, _admit)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -17,6 +18,8 @@ from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.feedback import IMMEDIATE, Feedback
 
 Entrant: TypeAlias = Agent | BatchAgent | Callable[[int], Actor]
+
+_SEED = re.compile(r"seed|random|rng|^(_|s|key|args)$", re.IGNORECASE)
 
 
 def check_entrants(agents: Mapping[str, Entrant], arena: Arena, feedback: Feedback) -> None:
@@ -87,6 +90,11 @@ def _check_context(agent: Agent, arena: Arena) -> None:
                 f"it has {agent.n_contexts} contexts, but {arena.name} observes {space}; "
                 "give n_contexts to match, or for features use LinUCB"
             )
+    elif (names := getattr(arena.bandit, "feature_names", None)) and agent.feature_names not in (None, names):
+        raise InputError(
+            f"it has learned from the columns {shown(agent.feature_names)}, but {arena.name} shows "
+            f"{shown(names)}; teach it with those, in that order"
+        )
     elif not space.shape or math.prod(space.shape) != agent.context_size:
         raise InputError(
             f"it reads {agent.context_size} features, but {arena.name} observes {space}; "
@@ -102,12 +110,36 @@ def _sample(factory: Any) -> Actor:
         raise InputError("it is a model; give bandit_gym.sb3.SB3Agent(model)")
     if not callable(factory) or (hasattr(factory, "act") and not isinstance(factory, type)):
         raise InputError(f"copies of {shown(factory)} would all share one random stream; {remedy}")
+    _check_takes_a_seed(factory)
     agent: Actor = factory(0)
     if not (_takes(agent, "act", 1) and _takes(agent, "update", 3)):
         raise InputError(f"{shown(agent)} needs the methods act(context) and update(arm, reward, context)")
     if factory(1) is agent:
         raise InputError(f"every run would get the same object, and what the last one learned; {remedy}")
     return agent
+
+
+def _check_takes_a_seed(factory: Any) -> None:
+    """A seed that a class took for its number of arms would ask for gigabytes."""
+    try:
+        signature = inspect.signature(factory)
+        (first,) = signature.bind(0).arguments
+    except ValueError:  # Some extension types tell no signature.
+        return
+    except TypeError:
+        first = None
+    maker = getattr(factory, "func", factory)
+    if first is not None and (_SEED.search(first) if isinstance(maker, type) else "arm" not in first.lower()):
+        return
+    name = getattr(maker, "__name__", type(maker).__name__)
+    fault = (
+        "cannot be called with a seed alone"
+        if first is None
+        else f"would take each run's seed for its {first}"
+    )
+    raise InputError(
+        f"{name} {fault}; give a function of the seed, such as lambda seed: MyAgent(10, seed=seed)"
+    )
 
 
 def _takes(agent: object, method: str, arguments: int) -> bool:

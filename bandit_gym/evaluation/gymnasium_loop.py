@@ -1,28 +1,26 @@
 """Plays any agent on any environment through `reset`, `step`, `act` and `update`."""
 
-import copy
 import itertools
 import math
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from bandit_gym.agents import Actor, Agent
+from bandit_gym.agents import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import new_turn
 from bandit_gym.envs.base import checked_action
 from bandit_gym.evaluation import cluster
-from bandit_gym.evaluation.arena import Arena, fresh_copy
-from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report
-from bandit_gym.evaluation.entrants import Entrant
 from bandit_gym.evaluation.feedback import IMMEDIATE, LateUpdates, kept
-from bandit_gym.evaluation.parcels import can_travel
+from bandit_gym.evaluation.independence import Contestant, Start, Starter, examined, starting
+from bandit_gym.evaluation.parcels import can_travel, local_modules_by_value
 from bandit_gym.evaluation.plan import Plan
-from bandit_gym.evaluation.seeds import run_seeds, second_seed
+from bandit_gym.evaluation.seeds import run_seeds
 from bandit_gym.evaluation.stopping import Identifier, Searches
 from bandit_gym.evaluation.tally import Batch, Tally
 
@@ -42,21 +40,27 @@ def _play_agent(blocks: list[Block], workers: int, report: Report) -> Batches:
     for position, block in enumerate(blocks):
         left = len(blocks) - position
         # The first batch may have been slowed by compiling, so it takes two to judge.
-        is_long = position == 2 and left > 1 and min(pace) * left > _WORTHWHILE_SECONDS
-        if workers > 1 and is_long and can_travel(block):
-            yield from cluster.play(blocks[position:], min(workers, left), report)
-            return
+        if workers > 1 and position == 2 and left > 1 and min(pace) * left > _WORTHWHILE_SECONDS:
+            with local_modules_by_value():
+                if can_travel(block):
+                    yield from cluster.play(blocks[position:], min(workers, left), report)
+                    return
         start = time.perf_counter()
         batch = block.play(report)
         pace.append(time.perf_counter() - start)
         yield batch
 
 
-def _divide(entrant: Entrant, plan: Plan) -> list[range]:
+def _divide(contestant: Contestant, plan: Plan) -> list[range]:
     return plan.batches(_WORTHWHILE_STEPS // plan.arena.horizon)
 
 
-def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Report) -> Batch:
+def _play_batch(contestant: Contestant, plan: Plan, runs: range, report: Report) -> Batch:
+    with starting(contestant, plan.arena) as starter:
+        return _play_runs(starter, plan, runs, report)
+
+
+def _play_runs(starter: Starter, plan: Plan, runs: range, report: Report) -> Batch:
     arena, turn, gap = plan.arena, new_turn(1), np.zeros(1)
     n_arms = arena.n_actions if arena.bandit is None else arena.bandit.n_arms
     pulls, means = np.zeros((n_arms, 1), np.int64), np.zeros((n_arms, 1))
@@ -65,12 +69,13 @@ def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Report) -> Ba
     (arm_cell, reward_cell, gap_cell), record = cells, tally.record.run
     rewards_changed, searches, searcher = False, Searches.blank(len(runs), arena), None
     for run, seed in enumerate(run_seeds(plan.seed, runs).tolist()):
-        env, agent = fresh_copy(arena.env), _new_agent(entrant, arena, seed)
+        env, _, agent = start = starter.start(seed)
+        at_first = starter.generators(start) if runs[run] == 0 else None
         bandit: Any = None if arena.bandit is None else env.unwrapped
         counts = [0] * arena.n_actions
         searcher = agent if isinstance(agent, Identifier) else None
         searching = searcher is not None and not searcher.stopped
-        for step, (arm, reward, regret) in enumerate(_episode(env, agent, plan, seed), 1):
+        for step, (arm, reward, regret) in enumerate(_episode(start, plan), 1):
             arm_cell[0], reward_cell[0], gap_cell[0] = arm, reward, regret
             record()
             counts[arm] += 1
@@ -81,6 +86,10 @@ def _play_batch(entrant: Entrant, plan: Plan, runs: range, report: Report) -> Ba
             if step % _STEPS_A_REPORT == 0:
                 report(_STEPS_A_REPORT)
         report(arena.horizon % _STEPS_A_REPORT)
+        if at_first is not None:
+            starter.check_later_generators(
+                start, at_first, seed, lambda again: deque(_episode(again, plan), 0)
+            )
         pulls[:, 0], means[:, 0] = (counts, 0) if bandit is None else (bandit.pulls, bandit.means)
         if searcher is not None:
             choice, positions = searcher.recommend(), _positions(agent)
@@ -103,22 +112,12 @@ def _positions(agent: object) -> dict[Any, int]:
     return {label: arm for arm, label in enumerate(agent.arms)} if isinstance(agent, Agent) else {}
 
 
-def _new_agent(entrant: Entrant, arena: Arena, seed: int) -> Actor:
-    if isinstance(entrant, BatchAgent):
-        return entrant.seated(arena, np.array([seed], np.uint64), new_turn(1))
-    if not isinstance(entrant, Agent):
-        return entrant(second_seed(seed) if arena.bandit is None else seed)
-    agent = copy.deepcopy(entrant)
-    agent.reseed(seed)
-    return agent
-
-
-def _episode(env: Any, agent: Actor, plan: Plan, seed: int) -> Iterator[tuple[int, float, float]]:
+def _episode(start: Start, plan: Plan) -> Iterator[tuple[int, float, float]]:
     """Yield each step's arm, reward and regret."""
-    arena, late = plan.arena, plan.feedback != IMMEDIATE
+    env: Any
+    (env, observation, agent), arena, late = start, plan.arena, plan.feedback != IMMEDIATE
     n_actions, first_action, optimum = arena.n_actions, int(env.action_space.start), arena.optimal_mean
     positions, update = _positions(agent), LateUpdates(plan.feedback, agent) if late else agent.update
-    observation, _ = env.reset(seed=seed)
     for step in range(1, arena.horizon + 1):
         observation = kept(observation)
         choice = agent.act(observation)
@@ -141,4 +140,4 @@ def _episode(env: Any, agent: Actor, plan: Plan, seed: int) -> Iterator[tuple[in
         yield arm, reward, info["regret"] if best is None else best - reward
 
 
-LOOP = Loop(_divide, _play_batch, _play_here)
+LOOP = Loop(_divide, _play_batch, _play_here, lambda entrant, plan: examined(entrant, plan.arena))

@@ -5,7 +5,10 @@ which cannot open a parcel answers with an error.
 """
 
 import pickle
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -14,6 +17,7 @@ import numpy as np
 from bandit_gym.core.call import address_of
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array
+from bandit_gym.core.origins import Origin, origin
 from bandit_gym.evaluation.blocks import Block
 from bandit_gym.evaluation.build import this_build
 from bandit_gym.evaluation.tally import Batch
@@ -72,6 +76,26 @@ class Packer:
             self._tables[key] = table
             self._total, self._largest = self._total + table.nbytes, max(self._largest, table.nbytes)
         return self._tables[key]
+
+
+@contextmanager
+def local_modules_by_value() -> Iterator[None]:
+    """A worker would import a user's module from its file, and miss what has been changed in this process."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType and module.__name__ == name and name not in registered
+        if str(vars(module).get("__file__")).endswith(".py") and origin(module) == Origin.LOCAL
+    ]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            with suppress(ValueError):  # Another thread may have been first.
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 def can_travel(block: Block) -> bool:

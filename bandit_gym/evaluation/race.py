@@ -122,8 +122,11 @@ class Race:
         self._kept, self._blocks = kept, list[Block]()
         # Code that we could not check goes first, so that its faults show at once.
         for name in sorted(agents, key=self._compiled.__getitem__):
-            entrant = agents[name]
-            loop = _loop_for(entrant, self._compiled[name], plan, device)
+            loop = _loop_for(agents[name], self._compiled[name], plan, device)
+            try:
+                entrant = loop.admit(agents[name], plan)
+            except InputError as error:
+                raise InputError(f"agent {name!r}: {error}") from error
             self._blocks += [Block(name, entrant, plan, loop, each) for each in loop.divide(entrant, plan)]
         self._is_kept = [kept is not None and kept.has(block) for block in self._blocks]
         self.unplayed = [block for block, has in zip(self._blocks, self._is_kept, strict=True) if not has]

@@ -1,0 +1,150 @@
+"""Makes each run in Python independent of the others, and repeatable from its seed.
+
+Before a run, every generator that the environment, the agent or its factory can reach is seeded. One
+that `reset` or the factory then makes or seeds without regard to the run's seed is seeded once more.
+"""
+
+import copy
+import pickle
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandit_gym.agents import Actor, Agent
+from bandit_gym.agents.parameters import is_built_in
+from bandit_gym.core.checks import InputError
+from bandit_gym.core.lanes import new_turn
+from bandit_gym.evaluation.arena import Arena, Env, fresh_copy
+from bandit_gym.evaluation.batch_loop import BatchAgent
+from bandit_gym.evaluation.entrants import Entrant
+from bandit_gym.evaluation.generators import Generator, generators_of, global_generators
+from bandit_gym.evaluation.seeds import second_seed
+
+_AGENT, _ENVIRONMENT, _PROCESS, _AFTERWARDS = range(4)
+_one_thread = threading.RLock()  # Threads would draw from each other's global generators.
+
+
+class Contestant(NamedTuple):
+    """An entrant, with the paths of the generators that must be seeded after a run has been set up."""
+
+    entrant: Entrant
+    wayward: tuple[str, ...] = ()
+
+
+class Start(NamedTuple):
+    env: Env
+    observation: Any
+    agent: Actor
+
+
+class Starter:
+    """Sets runs up. It seeds generators that others may use too, so make it with `starting`."""
+
+    def __init__(self, contestant: Contestant, arena: Arena) -> None:
+        self._arena, self._wayward, entrant = arena, contestant.wayward, contestant.entrant
+        self._has_plain_env = arena.bare and is_built_in(type(arena.env.unwrapped))
+        self._has_plain_agent = isinstance(entrant, BatchAgent) or (
+            isinstance(entrant, Agent) and is_built_in(type(entrant)) and entrant.is_compiled()
+        )
+        self._env = arena.env if self._has_plain_env else fresh_copy(arena.env)
+        self._entrant = (
+            copy.copy(entrant) if isinstance(entrant, Agent) and not self._has_plain_agent else entrant
+        )
+        self._sides = self._generators_of(self._entrant, self._env)
+
+    def start(self, seed: int) -> Start:
+        for side, generators in enumerate(self._sides):
+            _seed(generators.values(), seed, side)
+        env = fresh_copy(self._env)
+        observation, _ = env.reset(seed=seed)  # First, so that every agent meets the same problem.
+        start = Start(env, observation, self._new_agent(seed))
+        if self._wayward:
+            found = self.generators(start)
+            _seed([found[path] for path in self._wayward if path in found], seed, _AFTERWARDS)
+        return start
+
+    def generators(self, start: Start | None = None) -> dict[str, Generator]:
+        """Those of a run, or those that all runs start from."""
+        sides = self._sides if start is None else self._generators_of(start.agent, start.env)
+        return {path: generator for side in sides for path, generator in side.items()}
+
+    def check_later_generators(
+        self, played: Start, at_first: Mapping[str, Generator], seed: int, play: Callable[[Start], object]
+    ) -> None:
+        """Generators that a run made on its way cannot be seeded. They must end alike in a replay."""
+        known = {id(generator.source) for generator in at_first.values()}
+        found = self.generators(played).items()
+        later = _states({path: each for path, each in found if id(each.source) not in known})
+        if later:
+            play(again := self.start(seed))
+            states = _states(self.generators(again))
+            for path in (path for path in later if later[path] != states.get(path)):
+                raise _unrepeatable(path, "is made during a run")
+
+    def _generators_of(self, agent: Any, env: Env) -> list[dict[str, Generator]]:
+        """By side, so that the environment's seeds do not depend on how many generators an agent has."""
+        return [
+            {} if self._has_plain_agent else generators_of(agent, "agent"),
+            {} if self._has_plain_env else generators_of(env, "env"),
+            global_generators(),
+        ]
+
+    def _new_agent(self, seed: int) -> Actor:
+        entrant, arena = self._entrant, self._arena
+        if isinstance(entrant, BatchAgent):
+            return entrant.seated(arena, np.array([seed], np.uint64), new_turn(1))
+        if not isinstance(entrant, Agent):
+            return entrant(second_seed(seed) if arena.bandit is None else seed)
+        agent = copy.deepcopy(entrant)
+        agent.reseed(seed)
+        return agent
+
+
+@contextmanager
+def starting(contestant: Contestant, arena: Arena) -> Iterator[Starter]:
+    """Afterwards, each generator that was there before stands where it stood."""
+    with _one_thread:
+        starter = Starter(contestant, arena)
+        earlier = [(generator, generator.state()) for generator in starter.generators().values()]
+        try:
+            yield starter
+        finally:
+            for generator, state in earlier:
+                generator.restore(state)
+
+
+def examined(entrant: Entrant, arena: Arena) -> Contestant:
+    """Set runs up with one seed twice and with another, and see which generators follow the seed."""
+    with starting(Contestant(entrant), arena) as starter:
+        other, again = (_states(starter.generators(starter.start(seed))) for seed in (1, 2))
+        generators = starter.generators(starter.start(2))
+        wayward, owners = [], dict[bytes, object]()
+        # The environment's come first, and so keep a stream that the agent's would repeat.
+        for path, state in reversed(_states(generators).items()):
+            if state != again.get(path) and not generators[path].is_unused():
+                raise _unrepeatable(path, "is drawn from as a run is set up")
+            is_twin = owners.setdefault(state, generators[path].source) is not generators[path].source
+            if state != again.get(path) or state == other.get(path) or is_twin:
+                wayward.append(path)
+    return Contestant(entrant, tuple(wayward))
+
+
+def _unrepeatable(path: str, when: str) -> InputError:
+    return InputError(
+        f"{path} is a generator without a seed that {when}, so runs could not be repeated; "
+        "make it from the seed that reset or the agent's factory is given"
+    )
+
+
+def _states(generators: Mapping[str, Generator]) -> dict[str, bytes]:
+    return {path: pickle.dumps(generator.state()) for path, generator in generators.items()}
+
+
+def _seed(generators: Iterable[Generator], seed: int, purpose: int) -> None:
+    if listed := list(generators):
+        numbers = np.random.SeedSequence([seed, purpose, 1]).generate_state(len(listed))
+        for generator, number in zip(listed, numbers.tolist(), strict=True):
+            generator.seed(number)
