@@ -4,6 +4,7 @@ import copy
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,7 +28,6 @@ from bandit_gym.evaluation.arena import Arena, make_env
 try:
     import torch
     from stable_baselines3.common.base_class import BaseAlgorithm
-    from stable_baselines3.common.policies import ActorCriticPolicy
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -39,6 +39,24 @@ except ModuleNotFoundError as error:
 __all__ = ["BanditVecEnv", "SB3Agent"]
 
 _PER_EPISODE = ("means", "optimal_mean", "pulls")
+
+# The methods whose way of choosing is known. They go by name, since sb3-contrib may not be installed.
+_EXPLORES = {"DQN.predict", "QRDQN.predict"}
+_PASSES_ON = {
+    "BaseAlgorithm.predict",
+    "MaskablePPO.predict",
+    "BasePolicy.predict",
+    "MaskableActorCriticPolicy.predict",
+    "Distribution.get_actions",
+}
+_HAS_DISTRIBUTION = {"ActorCriticPolicy._predict", "MaskableActorCriticPolicy._predict"}
+_SAMPLES = {"CategoricalDistribution.sample", "MaskableCategoricalDistribution.sample"}
+_GREEDY = {"QNetwork._predict", "QuantileNetwork._predict", "ARSPolicy.forward"}
+_CHOOSER = {
+    "DQNPolicy._predict": attrgetter("q_net._predict"),
+    "QRDQNPolicy._predict": attrgetter("quantile_net._predict"),
+    "ARSPolicy._predict": attrgetter("forward"),
+}
 
 
 class BanditVecEnv(VecEnv):
@@ -132,6 +150,37 @@ class _Chances(NamedTuple):
         pass
 
 
+class _Drawing(NamedTuple):
+    """How `predict` draws: any arm with chance `epsilon`, else from a distribution or else greedily."""
+
+    epsilon: float
+    from_distribution: bool
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        policy = model.policy
+        explores = _known(model.predict, _PASSES_ON | _EXPLORES) in _EXPLORES
+        _known(policy.predict, _PASSES_ON)
+        choice = _known(policy._predict, _HAS_DISTRIBUTION | _CHOOSER.keys())
+        if choice in _HAS_DISTRIBUTION:
+            _known(policy.action_dist.get_actions, _PASSES_ON)
+            _known(policy.action_dist.sample, _SAMPLES)
+        else:
+            _known(_CHOOSER[choice](policy), _GREEDY)
+        return cls(float(model.exploration_rate) if explores else 0.0, choice in _HAS_DISTRIBUTION)
+
+
+def _known(method: Any, names: set[str]) -> str:
+    """The method's name, if it is one of these from the libraries themselves."""
+    name: str = getattr(method, "__qualname__", None) or shown(method)
+    if name not in names or not method.__module__.startswith(("stable_baselines3.", "sb3_contrib.")):
+        raise InputError(
+            f"the model chooses through {name}, so its probabilities cannot be known; "
+            "give deterministic=True, or write an agent that calls its predict"
+        )
+    return name
+
+
 class SB3Agent:
     """A trained model as an agent for `evaluate`, a policy for `policy_value`, or an `act` / `update` pair.
 
@@ -141,8 +190,8 @@ class SB3Agent:
 
     Args:
         model: a Stable-Baselines3 model with discrete actions and no memory. It learns no further.
-        deterministic: play the model's first choice. Otherwise draw from its probabilities, which
-            for DQN are ε-greedy at its present exploration rate.
+        deterministic: play the model's first choice. Otherwise draw as its `predict` does, which
+            for DQN and QRDQN is ε-greedy at the present exploration rate.
         seed: fixes those draws.
     """
 
@@ -157,6 +206,8 @@ class SB3Agent:
             raise InputError("the model is recurrent; write an agent that keeps its memory between steps")
         self.model, self.n_arms = model, int(actions.n)
         self.deterministic = checks.flag("deterministic", deterministic)
+        if not self.deterministic:
+            _Drawing.of(model)  # Refuse now, and not in the first run.
         seed = secrets.randbits(64) if seed is None else checks.seed("seed", seed)
         self._seat(model.observation_space, np.array([seed], np.uint64), new_turn(1))
 
@@ -256,14 +307,18 @@ class SB3Agent:
             return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
 
     def _chances(self, observations: Any) -> Array:
-        policy = self.model.policy
-        if not isinstance(policy, ActorCriticPolicy):
-            epsilon: float = getattr(self.model, "exploration_rate", 0.0)
-            greedy: Array = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
-            return (1 - epsilon) * greedy + epsilon / self.n_arms
+        drawing = _Drawing.of(self.model)
+        if drawing.from_distribution:
+            chances = self._distribution(observations)
+        else:
+            chances = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
+        return (1 - drawing.epsilon) * chances + drawing.epsilon / self.n_arms
+
+    def _distribution(self, observations: Any) -> Array:
+        policy: Any = self.model.policy
         policy.set_training_mode(False)
         with _one_thread(), torch.no_grad():
-            chosen: Any = policy.get_distribution(policy.obs_to_tensor(self._normalised(observations))[0])
+            chosen = policy.get_distribution(policy.obs_to_tensor(self._normalised(observations))[0])
         return np.asarray(chosen.distribution.probs.cpu().numpy(), np.float64)
 
     def _normalised(self, observations: Any) -> Any:

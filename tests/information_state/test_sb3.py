@@ -9,10 +9,14 @@ import pytest
 import torch
 from gymnasium.wrappers import RecordEpisodeStatistics, TimeAwareObservation, TransformReward
 from helpers import assert_agrees, play, python
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+from stable_baselines3.dqn.policies import DQNPolicy
 
 from bandit_gym import ENVIRONMENTS, InformationState, InputError, evaluate
 from bandit_gym.agents import Random
@@ -22,6 +26,7 @@ from bandit_gym.sb3 import BanditVecEnv, SB3Agent
 
 BAYES = "MAB-BayesBernoulli-v0"
 HORIZON = 6
+ALGORITHMS = [PPO, A2C, TRPO, MaskablePPO, DQN, QRDQN, ARS]
 REQUIRED = {
     "MAB-Switching-v0": {"means": [[0.2, 0.8], [0.9, 0.1]], "change_points": [3]},
     "MAB-Custom-v0": {"arms": [[0, 1, 5], [2, 3]]},
@@ -55,7 +60,7 @@ def with_random_weights(model):
 
 @cache
 def model_of(encoding="moments", algorithm=PPO):
-    options = {"buffer_size": 10} if algorithm is DQN else {}
+    options = {"buffer_size": 10} if algorithm in (DQN, QRDQN) else {}
     model = with_random_weights(algorithm("MlpPolicy", bayes(encoding=encoding), seed=0, **options))
     model.exploration_rate = 0.4
     return model
@@ -119,6 +124,7 @@ def test_the_vec_env_works_with_monitors_and_rendering():
         (lambda: BanditVecEnv(BAYES, 2).set_attr("horizon", 3), "no separate"),
         (lambda: SB3Agent("model.zip"), "PPO.load"),
         (lambda: SB3Agent(PPO("MlpPolicy", "Pendulum-v1")), "Discrete"),
+        (lambda: SB3Agent(RecurrentPPO("MlpLstmPolicy", bayes())), "recurrent"),
         (lambda: SB3Agent(model_of())([[1, 1, 0, 1, 3]]), "positive"),
         (lambda: SB3Agent(model_of()).act(bayes().reset()[0]), "the model observes"),
         (lambda: SB3Agent(model_of()).update(0, 0.5), "0 or 1"),
@@ -176,14 +182,52 @@ def test_simulation_agrees_with_the_exact_value(algorithm, deterministic, prior)
     assert_agrees(reward.mean, policy_value(agent, 2, HORIZON, prior), reward.se)
 
 
-@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_probabilities_are_those_of_the_models_own_sampling(algorithm):
-    model = model_of("moments", algorithm)
+    model, calls = model_of("moments", algorithm), 3000
     model.set_random_seed(0)
-    chances = SB3Agent(model, deterministic=False)([bayes().reset()[0]])[0]
-    first = bayes(encoding="moments").reset()[0]
-    share = np.mean([model.predict(first)[0] for _ in range(3000)])
-    assert_agrees(share, chances[1], np.sqrt(chances.prod() / 3000))
+    counts = [[1, 1, 1, 1, 6], [3, 1, 1, 2, 3], [1, 3, 4, 1, 1]]
+    chances = SB3Agent(model, deterministic=False)(counts)
+    observations = model.observation_space.encode(counts)
+    shares = np.mean([model.predict(observations)[0] for _ in range(calls)], axis=0)
+    assert_agrees(shares, chances[:, 1], np.sqrt(chances.prod(axis=1) / calls))
+
+
+class Contrary(PPO):
+    def predict(self, observation, state=None, episode_start=None, deterministic=False):
+        return 1 - super().predict(observation, state, episode_start, deterministic)[0], state
+
+
+class Boltzmann(DQNPolicy):
+    def _predict(self, obs, deterministic=True):
+        values = self.q_net(obs)
+        return values.argmax(dim=1) if deterministic else torch.multinomial(values.softmax(dim=1), 1)
+
+
+class SquaredOdds(CategoricalDistribution):
+    def sample(self):
+        return torch.multinomial(self.distribution.probs**2, 1)
+
+
+class Sharpened(ActorCriticPolicy):
+    def _build(self, lr_schedule):
+        self.action_dist = SquaredOdds(2)
+        super()._build(lr_schedule)
+
+
+@pytest.mark.parametrize(
+    ("make", "method"),
+    [
+        (lambda: Contrary("MlpPolicy", bayes()), "Contrary.predict"),
+        (lambda: DQN(Boltzmann, bayes(), buffer_size=10), "Boltzmann._predict"),
+        (lambda: PPO(Sharpened, bayes()), "SquaredOdds.sample"),
+    ],
+)
+def test_a_model_that_draws_in_its_own_way_is_played_only_deterministically(make, method):
+    model, first = make(), bayes().reset()[0]
+    with pytest.raises(InputError, match=f"{method}.*deterministic=True"):
+        SB3Agent(model, deterministic=False)
+    assert SB3Agent(model).act(first) == model.predict(first, deterministic=True)[0]
 
 
 @pytest.mark.parametrize("deterministic", [True, False])
