@@ -1,21 +1,35 @@
 """The native VecEnv and the adapter, against Stable-Baselines3's own components."""
 
 import copy
+import io
+from contextlib import nullcontext
 from functools import cache, partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from gymnasium.wrappers import RecordEpisodeStatistics, TimeAwareObservation, TransformReward
+from gymnasium.wrappers import (
+    RecordEpisodeStatistics,
+    TimeAwareObservation,
+    TransformObservation,
+    TransformReward,
+)
 from helpers import assert_agrees, play, python
 from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from bandit_gym import ENVIRONMENTS, InformationState, InputError, evaluate
@@ -26,6 +40,8 @@ from bandit_gym.sb3 import BanditVecEnv, SB3Agent
 
 BAYES = "MAB-BayesBernoulli-v0"
 HORIZON = 6
+STATES = [[1, 1, 1, 1, 6], [3, 1, 1, 2, 3], [1, 3, 4, 1, 1]]
+ENCODINGS = ["counts", "moments"]
 ALGORITHMS = [PPO, A2C, TRPO, MaskablePPO, DQN, QRDQN, ARS]
 REQUIRED = {
     "MAB-Switching-v0": {"means": [[0.2, 0.8], [0.9, 0.1]], "change_points": [3]},
@@ -186,9 +202,8 @@ def test_simulation_agrees_with_the_exact_value(algorithm, deterministic, prior)
 def test_probabilities_are_those_of_the_models_own_sampling(algorithm):
     model, calls = model_of("moments", algorithm), 3000
     model.set_random_seed(0)
-    counts = [[1, 1, 1, 1, 6], [3, 1, 1, 2, 3], [1, 3, 4, 1, 1]]
-    chances = SB3Agent(model, deterministic=False)(counts)
-    observations = model.observation_space.encode(counts)
+    chances = SB3Agent(model, deterministic=False)(STATES)
+    observations = model.observation_space.encode(STATES)
     shares = np.mean([model.predict(observations)[0] for _ in range(calls)], axis=0)
     assert_agrees(shares, chances[:, 1], np.sqrt(chances.prod(axis=1) / calls))
 
@@ -289,6 +304,167 @@ def test_normalised_observations_are_normalised_for_the_model():
     expected = model.predict(env.normalize_obs(states), deterministic=True)[0]
     assert np.array_equal(SB3Agent(model)(states), expected)
     assert not np.array_equal(model.predict(states, deterministic=True)[0], expected)
+
+
+BRIEFLY = {
+    PPO: {"n_steps": 4, "batch_size": 4, "n_epochs": 1},
+    DQN: {"buffer_size": 200, "learning_starts": 200},
+    ARS: {"n_delta": 2},
+}
+rewards_only = partial(VecNormalize, norm_obs=False)
+
+
+def episodes(encoding="counts", n_envs=4, **options):
+    return BanditVecEnv(bayes(encoding=encoding, **options), n_envs)
+
+
+def trained(algorithm, env, steps=100, **options):
+    return algorithm("MlpPolicy", env, seed=0, **BRIEFLY[algorithm]).learn(steps, **options)
+
+
+def reloaded(model, env=None):
+    model.save(file := io.BytesIO())
+    return type(model).load(file, env=env)
+
+
+def chances_of(model):
+    return SB3Agent(model, deterministic=False)(STATES)
+
+
+@pytest.mark.parametrize("algorithm", BRIEFLY)
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_normalised_model_is_played_only_with_its_statistics(algorithm, encoding, tmp_path):
+    model = with_random_weights(trained(algorithm, VecNormalize(episodes(encoding))))
+    model.env.save(tmp_path / "statistics.pkl")
+    used = VecNormalize(episodes(encoding))
+    used.reset()
+    for env in (None, episodes(encoding), VecNormalize(episodes(encoding), training=False), used):
+        loaded = reloaded(model, env)
+        for attempt in (SB3Agent, partial(policy_value, n_arms=2, horizon=HORIZON)):
+            with pytest.raises(InputError, match=r"load\(path, env=VecNormalize.load\("):
+                attempt(loaded)
+    loaded = reloaded(model, VecNormalize.load(tmp_path / "statistics.pkl", episodes(encoding, 1)))
+    assert policy_value(loaded, 2, HORIZON) == policy_value(model, 2, HORIZON)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("n_envs", [1, 4])
+@pytest.mark.parametrize(
+    ("wrap", "refused"),
+    [
+        (VecMonitor, False),
+        (rewards_only, False),
+        (VecNormalize, True),
+        (partial(VecNormalize, clip_obs=1), True),
+    ],
+    ids=["plain", "rewards", "normalised", "clipped"],
+)
+def test_a_checkpoint_at_any_step_shows_whether_it_was_normalised(
+    algorithm, encoding, n_envs, wrap, refused, tmp_path
+):
+    env = wrap(episodes(encoding, n_envs, prior=[(3, 1), (0.1, 2)]))
+    model = trained(algorithm, env, 20 * n_envs)
+    model.learn(HORIZON * n_envs, CheckpointCallback(1, tmp_path), reset_num_timesteps=False)
+    paths = list(tmp_path.iterdir())
+    assert len(paths) >= HORIZON
+    for path in paths:
+        with pytest.raises(InputError, match=r"VecNormalize\.load") if refused else nullcontext():
+            SB3Agent(algorithm.load(path))
+
+
+@pytest.mark.parametrize("algorithm", BRIEFLY)
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_model_of_plain_observations_is_played_however_it_is_loaded(algorithm, encoding):
+    for wrap in (VecMonitor, rewards_only):
+        model = trained(algorithm, wrap(episodes(encoding)))
+        for env in (None, wrap(episodes(encoding, 1))):
+            assert np.array_equal(chances_of(reloaded(model, env)), chances_of(model))
+
+
+@pytest.mark.parametrize("length", [3, 5, HORIZON])
+def test_a_plain_dqn_loaded_with_an_env_is_not_mistaken_wherever_it_stopped(length):
+    for steps in range(1, 26):
+        model = DQN("MlpPolicy", episodes(n_envs=1, max_episode_steps=length), train_freq=1, **BRIEFLY[DQN])
+        model.learn(steps).set_env(episodes(n_envs=1))
+        SB3Agent(model)
+
+
+@pytest.mark.parametrize("algorithm", BRIEFLY)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_contextual_model_shows_whether_it_was_normalised(algorithm, dtype):
+    def wheel():
+        space = gym.spaces.Box(-1, 1, (2,), dtype)
+        return TransformObservation(gym.make("CB-Wheel-v0", horizon=HORIZON), dtype, space)
+
+    def contexts():
+        return DummyVecEnv([wheel] * 4)
+
+    SB3Agent(reloaded(trained(algorithm, contexts())))
+    SB3Agent(reloaded(trained(algorithm, rewards_only(contexts())), rewards_only(contexts())))
+    if (algorithm, dtype) != (PPO, np.float32):  # There it cannot be told from a normalised one.
+        SB3Agent(reloaded(trained(algorithm, rewards_only(contexts()))))
+    with pytest.raises(InputError, match=r"VecNormalize\.load"):
+        SB3Agent(reloaded(trained(algorithm, VecNormalize(contexts()))))
+
+
+def test_a_model_of_plain_observations_is_not_shown_normalised_ones():
+    other = trained(PPO, VecNormalize(episodes()))
+    with pytest.raises(InputError, match="trained without VecNormalize"):
+        SB3Agent(reloaded(trained(PPO, episodes()), other.env))
+
+
+def test_statistics_that_were_frozen_early_are_accepted():
+    env = trained(PPO, VecNormalize(episodes()), 16).env
+    env.training = False
+    model = trained(PPO, env)
+    assert np.array_equal(chances_of(reloaded(model, env)), chances_of(model))
+
+
+def test_the_statistics_change_only_when_the_model_learns():
+    model = with_random_weights(trained(PPO, VecNormalize(episodes())))
+    agent = SB3Agent(model, deterministic=False)
+    before = agent(STATES)
+    evaluate_policy(model, model.env, warn=False)
+    assert np.array_equal(agent(STATES), before)
+    assert np.array_equal(copy.deepcopy(agent)(STATES), before)
+    model.learn(100)
+    assert np.array_equal(agent(STATES), chances_of(model))
+
+
+def test_every_normaliser_is_applied():
+    inner = VecNormalize(episodes())
+    model = with_random_weights(trained(PPO, rewards_only(inner)))
+    states = np.random.default_rng(0).integers(1, 6, size=(200, 5)).astype(float)
+    expected = model.predict(inner.normalize_obs(states), deterministic=True)[0]
+    assert np.array_equal(SB3Agent(model)(states), expected)
+
+
+class Shrunk(VecEnvWrapper):
+    """Changes the observations, and keeps their space."""
+
+    def reset(self):
+        return self.venv.reset() / 7
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return observations / 7, *rest
+
+
+@pytest.mark.parametrize("algorithm", BRIEFLY)
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_model_under_another_wrapper_of_observations_is_refused(algorithm, encoding):
+    model = trained(algorithm, Shrunk(episodes(encoding)))
+    for each in (model, reloaded(model), trained(algorithm, VecNormalize(Shrunk(episodes(encoding))))):
+        with pytest.raises(InputError, match="a wrapper changed"):
+            SB3Agent(each)
+
+
+def test_a_model_of_stacked_frames_is_refused():
+    with pytest.raises(InputError, match="the model observes"):
+        evaluate(bayes(), {"model": SB3Agent(trained(PPO, VecFrameStack(episodes(), 2)))}, runs=1)
+    with pytest.raises(InputError, match="a wrapper changed"):
+        SB3Agent(trained(PPO, VecFrameStack(VecNormalize(episodes()), 2)))
 
 
 def test_without_the_extra_the_rest_works_and_the_module_says_how_to_install_it():
