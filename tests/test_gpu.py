@@ -1,5 +1,6 @@
 """`device="cuda"`: on a card if there is one, and otherwise on `SimulatedCard`."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -14,7 +15,10 @@ from bandit_gym.core import cuda as launcher
 from bandit_gym.evaluation import gpu_loop, tally
 
 pytest.importorskip("numba_cuda")
+from cuda.bindings.driver import CUresult
+from cuda.core._utils.cuda_utils import CUDAError, CUDAOutOfMemoryError
 from numba import cuda
+from numba.cuda.cudadrv import driver
 from simulated_card import CAPABILITY, SimulatedCard
 
 HAS_CARD = cuda.is_available()
@@ -104,6 +108,67 @@ def test_the_rest_refuse_by_name(env_id, agent, options, message):
 def test_it_says_what_is_missing():
     with pytest.raises(InputError, match="NVIDIA GPU and its driver"):
         evaluate("MAB-Bernoulli-v0", {"agent": UCB1(10)}, runs=2, device="cuda")
+
+
+@pytest.fixture
+def driver_log(monkeypatch):
+    """numba-cuda logs each failure, but makes its logger only once it has found a driver."""
+    monkeypatch.setattr(driver, "_logger", driver.make_logger(), raising=False)
+
+
+def fail_in_numba(result):
+    """How numba-cuda reports an allocation or a copy that fails."""
+    driver.driver._check_cuda_python_error("cuMemAlloc", (result,))
+
+
+def fail_in_cuda_core(result):
+    """How cuda-core reports a context, a module or a launch that fails. Its own check needs a driver."""
+    kind = CUDAOutOfMemoryError if result == CUresult.CUDA_ERROR_OUT_OF_MEMORY else CUDAError
+    raise kind(f"{result.name}: the driver's explanation")
+
+
+@pytest.mark.parametrize("fail", [fail_in_numba, fail_in_cuda_core])
+@pytest.mark.parametrize("operation", ["upload", "empty", "download", "launch"])
+@pytest.mark.usefixtures("driver_log")
+def test_a_full_card_is_a_memory_error_with_a_way_round(fail, operation, monkeypatch):
+    class Failing:
+        def __call__(self, *_):
+            fail(result)
+
+        __getitem__ = __call__
+
+    monkeypatch.setattr(cuda, "is_available", lambda: True)
+    monkeypatch.setattr(cuda, "to_device", Failing())
+    monkeypatch.setattr(cuda, "device_array", Failing())
+    monkeypatch.setattr(launcher, "on_threads", Failing())
+    arguments = {
+        "upload": (np.zeros(1),),
+        "empty": ((1,), np.int64),
+        "download": (Failing(), slice(None)),
+        "launch": (print, 1),
+    }
+    attempt = partial(getattr(launcher.Card(), operation), *arguments[operation])
+    result = CUresult.CUDA_ERROR_OUT_OF_MEMORY
+    with pytest.raises(MemoryError, match=r'GPU is out of memory.*fewer runs.*trace.*device="cpu"'):
+        attempt()
+    result = CUresult.CUDA_ERROR_INVALID_VALUE
+    with pytest.raises((driver.CudaAPIError, CUDAError), match="INVALID_VALUE"):
+        attempt()
+
+
+def test_a_card_too_full_to_start_is_not_said_to_be_missing(monkeypatch):
+    state = vars(driver.driver)
+    monkeypatch.setitem(state, "cuInit", lambda _: fail_in_numba(CUresult.CUDA_ERROR_OUT_OF_MEMORY))
+    monkeypatch.setitem(state, "is_initialized", False)
+    monkeypatch.setitem(state, "initialization_error", None)
+    with pytest.raises(MemoryError, match="GPU is out of memory"):
+        evaluate("MAB-Bernoulli-v0", {"agent": UCB1(10)}, runs=2, device="cuda")
+
+
+@pytest.mark.skipif(not HAS_CARD, reason="there is no GPU")
+def test_more_than_a_card_holds():
+    with pytest.raises(MemoryError, match="GPU is out of memory"):
+        launcher.Card().empty((2**40,), np.int64)
 
 
 @pytest.mark.skipif(not HAS_CARD, reason="there is no GPU")

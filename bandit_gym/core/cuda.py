@@ -1,7 +1,8 @@
 """All that touches numba-cuda: teaching it the kernels' methods, and launching on a card."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -13,6 +14,25 @@ from bandit_gym.core.lanes import Array
 _THREADS_A_BLOCK = 64  # Small, so that a few thousand runs still spread over a large card.
 
 
+def _raise_if_full(failure: Exception | str | None) -> None:
+    # numba-cuda allocates and copies, and cuda-core starts, loads and launches. Their errors share
+    # no class, only the driver's name for the failure.
+    if "CUDA_ERROR_OUT_OF_MEMORY" in str(failure):
+        raise MemoryError(
+            "the GPU is out of memory; end other programs that use it, ask for fewer runs or no trace, "
+            'or use device="cpu"'
+        )
+
+
+@contextmanager
+def _explaining_full_card() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _raise_if_full(error)
+        raise
+
+
 class Card:
     """The current CUDA device."""
 
@@ -22,21 +42,26 @@ class Card:
         from numba import cuda
 
         if not cuda.is_available():
+            _raise_if_full(cuda.cuda_error())
             raise InputError(
                 'device="cuda" needs an NVIDIA GPU and its driver, and found none; use device="cpu"'
             )
         self._cuda = cuda
 
+    @_explaining_full_card()
     def upload(self, array: Array) -> Any:
         return self._cuda.to_device(array)
 
+    @_explaining_full_card()
     def empty(self, shape: tuple[int, ...], dtype: type) -> Any:
         return self._cuda.device_array(shape, dtype)
 
+    @_explaining_full_card()
     def download(self, array: Any, rows: slice) -> Array:
         copy: Array = array[rows].copy_to_host()
         return copy
 
+    @_explaining_full_card()
     def launch(self, function: Callable[..., None], threads: int, *args: Any) -> None:
         """Call `function(thread, *args)` for each thread."""
         with warnings.catch_warnings():
