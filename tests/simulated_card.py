@@ -1,22 +1,20 @@
-"""Stands in for a GPU. numba-cuda compiles each kernel to PTX, which NVIDIA's assembler must accept.
+"""Stands in for a GPU. numba-cuda compiles each kernel to PTX, which nvJitLink must make into a cubin.
 
 The kernel's LLVM code then runs on the processor. So all is real but the card and its driver.
 """
 
 import ctypes
-import os
 import re
-import subprocess
-from importlib.metadata import files
 
 import llvmlite.binding as llvm
 import numpy as np
+from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import typeof
 
 from bandit_gym.core.cuda import on_threads
 
 CAPABILITY = (8, 0)
-(ASSEMBLER,) = (file.locate() for file in files("nvidia-cuda-nvcc-cu12") if file.stem == "ptxas")
+ELF = b"\x7fELF"  # How a cubin begins.
 SPECIAL_REGISTERS = """
 @thread = global i32 0
 define i32 @sreg.tid.x() { %thread = load i32, ptr @thread  ret i32 %thread }
@@ -47,12 +45,9 @@ class SimulatedCard:
         if function not in self._programs:
             compiled = on_threads(function).compile((typeof(threads), typeof(args)))
             self.ptx.append(compiled.library.get_asm_str(CAPABILITY))
-            subprocess.run(
-                [ASSEMBLER, "-arch=sm_80", "-o", os.devnull, "-"],
-                input=self.ptx[-1],
-                text=True,
-                check=True,
-            )
+            assert cubin_of(self.ptx[-1]).startswith(ELF)
+            # What a card would load: numba-cuda gives nvJitLink the kernel for link-time optimisation.
+            assert compiled.library.get_cubin(CAPABILITY).code.startswith(ELF)
             self._programs[function] = _on_processor(compiled.library.llvm_strs), compiled.entry_name
         engine, name = self._programs[function]
         words = [word for value in (threads, *args) for word in _words(value)]
@@ -60,6 +55,11 @@ class SimulatedCard:
         register = ctypes.c_int32.from_address(engine.get_global_value_address("thread"))
         for register.value in reversed(range(threads + 1)):
             run(*words)
+
+
+def cubin_of(ptx):
+    options = LinkerOptions(arch="sm_{}{}".format(*CAPABILITY))
+    return Linker(ObjectCode.from_ptx(ptx.encode()), options=options).link("cubin").code
 
 
 def _words(value):

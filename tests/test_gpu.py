@@ -16,10 +16,11 @@ from bandit_gym.evaluation import gpu_loop, tally
 
 pytest.importorskip("numba_cuda")
 from cuda.bindings.driver import CUresult
+from cuda.bindings.nvjitlink import nvJitLinkError
 from cuda.core._utils.cuda_utils import CUDAError, CUDAOutOfMemoryError
 from numba import cuda
 from numba.cuda.cudadrv import driver
-from simulated_card import CAPABILITY, SimulatedCard
+from simulated_card import CAPABILITY, SimulatedCard, cubin_of
 
 HAS_CARD = cuda.is_available()
 ENVIRONMENTS = {
@@ -62,6 +63,13 @@ def assert_same_as_on_the_processor(env, agent, runs=20):
 def test_each_agent_compiles_to_ptx_and_plays_as_on_the_processor(simulated, kind):
     assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=150), kind(3))
     assert all(".target sm_80" in ptx and ".entry" in ptx for ptx in simulated.ptx)
+
+
+def test_the_linker_refuses_bad_ptx():
+    ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry nothing() { %s; }"
+    assert b"nothing" in cubin_of(ptx % "ret")
+    with pytest.raises(nvJitLinkError):
+        cubin_of(ptx % "no_such_instruction")
 
 
 @pytest.mark.parametrize("env_id", ENVIRONMENTS)
