@@ -6,9 +6,10 @@ import resource
 import pytest
 from helpers import ROOT, python
 
-from bandit_gym import ENVIRONMENTS, InputError, Results
+from bandit_gym import ENVIRONMENTS, InputError, Results, sweep
 from bandit_gym.agents import BUILT_IN
 from bandit_gym.cli import main
+from bandit_gym.experiment import Experiment
 
 EXPERIMENT = """\
 runs = 20
@@ -50,6 +51,16 @@ def test_the_output_folder_repeats_the_run_exactly(command, tmp_path):
     settings = json.loads(first["settings.json"])
     assert settings["seed"] == 4
     assert {"bandit-gym", "numba", "python"} < set(settings["versions"])
+
+
+def test_paths_may_be_text(tmp_path):
+    for name, alpha, run in (("race", "2", Experiment.run), ("sweep", "{ sweep = [1, 2] }", sweep.run)):
+        settings = (
+            f'runs = 2\nenvironment.id = "MAB-Gaussian-v0"\nagents.a = {{ type = "UCB1", alpha = {alpha} }}'
+        )
+        (file := tmp_path / f"{name}.toml").write_text(settings)
+        run(Experiment.read(str(file)), str(tmp_path / name))
+        assert (tmp_path / name / "report.html").exists()
 
 
 def test_a_folder_never_mixes_two_runs(command, tmp_path):

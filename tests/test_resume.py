@@ -155,6 +155,18 @@ def test_a_change_to_anything_that_blocks_depend_on_sets_them_aside(file, old, n
     assert all(now != then for now, then in zip(place(), before, strict=True))
 
 
+def test_a_change_to_a_module_from_elsewhere_starts_afresh(run, monkeypatch):
+    Path("elsewhere").mkdir()
+    Path("elsewhere/far_away.py").write_text("BIAS = 1")
+    Path("coin.py").write_text(AGENT + "import far_away\n")
+    monkeypatch.syspath_prepend("elsewhere")
+    run("--out", "out", stop_at=5)
+    Path("elsewhere/far_away.py").write_text("BIAS = 2")
+    played, printed = run("--out", "out")
+    assert played == 6
+    assert "far_away.py has changed" in printed.err
+
+
 def test_compiled_blocks_come_back_exactly_though_a_twin_run_removes_them(tmp_path):
     env = gym.make("MAB-Bernoulli-v0", n_arms=400, horizon=4000)
     agents = {"ucb": UCB1(400), "halving": SuccessiveHalving(400, 4000)}

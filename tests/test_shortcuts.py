@@ -25,12 +25,13 @@ from bandit_gym.agents import (
     UCBTuned,
     compiled,
 )
-from bandit_gym.agents.engine import draws, plain_beta, rising
+from bandit_gym.agents.engine import draws, plain_beta, rising, steady
 from bandit_gym.agents.greedy import Estimates
 from bandit_gym.agents.optimistic import HoeffdingBounds
 from bandit_gym.agents.sampling import BetaDraws
 from bandit_gym.core.lanes import Strip, lane_arrays
-from bandit_gym.core.random import NORMAL
+from bandit_gym.core.random import BETA, NORMAL
+from bandit_gym.planning import policy_value
 
 AGENTS = {
     "epsilon-greedy": lambda arms, seed=None: EpsilonGreedy(arms, 0.3, seed=seed),
@@ -220,3 +221,88 @@ def test_a_rising_state_may_have_any_fields(dtype):
 def test_a_promise_names_the_method_that_it_needs():
     with pytest.raises(InputError, match="NoisyEstimates is marked @rising, which needs a method wait"):
         rising("mean")(NoisyEstimates)
+
+
+def timed_state(promise):
+    """Its score depends on the time, and falls with it."""
+
+    @compiled
+    class Timed(NamedTuple):
+        pulls: PerArm
+        total: PerArm
+        steps: PerRun
+
+        def score(self, arm, lane, rng):
+            count = self.pulls[arm, lane] + 1
+            return self.total[arm, lane] / count + (arm + 200 / (self.steps[lane] + 1)) / count
+
+        def observe(self, arm, lane, reward):
+            self.pulls[arm, lane] += 1
+            self.total[arm, lane] += reward
+            self.steps[lane] += 1
+
+        def wait(self, lanes, updates):
+            for lane in lanes:
+                self.steps[lane] += updates
+
+    return promise(Timed)
+
+
+@pytest.mark.parametrize(
+    ("name", "promise", "arms", "runs"),
+    [("steady", steady, 10, 1), ("steady", steady, 10, 64), ("rising", rising("pulls", "total"), 60, 16)],
+)
+def test_a_false_promise_is_caught(name, promise, arms, runs):
+    agent = Agent(arms)
+    agent.state = timed_state(promise)(agent.per_arm(), agent.per_arm(), agent.per_run())
+    with pytest.raises(InputError, match=f"agent 'mine': Timed breaks the promise of @{name}: at step"):
+        evaluate(gym.make("MAB-Gaussian-v0", n_arms=arms), {"mine": agent}, runs=runs)
+
+
+def test_a_false_promise_that_counts_suffice_is_caught():
+    @compiled
+    class Latest(NamedTuple):
+        reward: PerArm
+
+        def score(self, arm, lane, rng):
+            return self.reward[arm, lane]
+
+        def observe(self, arm, lane, reward):
+            self.reward[arm, lane] = reward
+
+        def counts_suffice(self):
+            return True
+
+    agent = Agent(2)
+    agent.state = Latest(agent.per_arm())
+    with pytest.raises(InputError, match="Latest says that counts suffice"):
+        policy_value(agent, 2, 10)
+
+
+def floored_thompson(promise):
+    @compiled
+    class Floored(NamedTuple):
+        shape: PerArm
+
+        def score(self, arm, lane, rng):
+            return max(0.01 * arm, rng.beta(self.shape[arm, lane], 2.0))
+
+        def observe(self, arm, lane, reward):
+            pass
+
+    agent = Agent(2, seed=0)
+    agent.state = promise(Floored)(agent.per_arm([50.0, 1.0]))
+    return agent
+
+
+@pytest.mark.parametrize("promise", [lambda state: state, draws(BETA)], ids=["plain", "promising"])
+def test_a_rejected_beta_draw_is_never_mistaken_for_a_low_one(promise):
+    # The chance that Beta(1, 2) is above X ~ Beta(50, 2) is E(1 − X)².
+    chance, agent = 2 * 3 / (52 * 53), floored_thompson(promise)
+    error, env = np.sqrt(chance / 64_000), gym.make("MAB-Bernoulli-v0", n_arms=2, problem_seed=0)
+    assert_agrees(np.mean(agent.act_many(64_000)), chance, error)
+    if hasattr(agent.state, "_draws"):
+        with pytest.raises(InputError, match=r"breaks the promise of @draws\(BETA\)"):
+            evaluate(env, {"mine": agent}, runs=64)
+    else:
+        assert_agrees(evaluate(env, {"mine": agent}, runs=64)["mine"].arm_counts[1] / 1000, chance, error)

@@ -116,10 +116,17 @@ def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tupl
 
 
 def bind_choice(
-    state: Any, n_arms: int, streams: Streams, turn: Turn, available: Array | None = None
+    state: Any,
+    n_arms: int,
+    streams: Streams,
+    turn: Turn,
+    available: Array | None = None,
+    *,
+    wary: bool = False,
 ) -> Call:
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
-    choose = _bind_bare_choice(state, n_arms, streams, turn, available)
+    decision = new_decision(state, n_arms, len(turn.arm), available, wary=wary)
+    choose = _bind_bare_choice(state, n_arms, streams, decision, turn)
     return Call(_choose_and_note, choose, state, turn) if hasattr(state, "note_pending") else choose
 
 
@@ -129,9 +136,9 @@ def withdraw(state: Any, streams: Streams, turn: Turn) -> None:
         Call(_withdraw, state, streams.key, turn).run()
 
 
-def _bind_bare_choice(state: Any, n_arms: int, streams: Streams, turn: Turn, available: Array | None) -> Call:
+def _bind_bare_choice(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> Call:
     lanes = len(turn.arm)
-    arguments = state, n_arms, streams, new_decision(state, n_arms, lanes, available)
+    arguments = state, n_arms, streams, decision
     if hasattr(state, "weight") and lanes == 1:
         return Call(drawing.draw_alone, *arguments, turn, lanes=1)
     if hasattr(state, "weight"):

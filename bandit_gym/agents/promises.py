@@ -8,6 +8,7 @@ from typing import Any
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State
+from bandit_gym.core.random import BETA
 
 
 def steady(state_class: type[State]) -> type[State]:
@@ -36,13 +37,11 @@ def plain_beta(state_class: type[State]) -> type[State]:
     return _marked(state_class, plain_beta, True, "beta_shapes")
 
 
-SHORTCUTS = steady, rising, plain_beta  # The promises that, if false, would change a choice.
-
-
 def draws(distribution: int) -> Callable[[type[State]], type[State]]:
     """Say which of `NOTHING`, `NORMAL`, `STUDENT_T` and `BETA` each score draws.
 
-    That is faster, and changes no value. The score must have no loop of its own.
+    That is faster, and changes no value. The score must have no loop of its own. Under `BETA`, a
+    rejected draw is NaN, and must make the score NaN.
     """
     return lambda state_class: _marked(state_class, draws, distribution)
 
@@ -50,6 +49,12 @@ def draws(distribution: int) -> Callable[[type[State]], type[State]]:
 def promised(state: Any, promise: Callable[..., Any]) -> Any:
     """What the state's own class gave to that decorator, or None."""
     return vars(type(state)).get(f"_{promise.__name__}")
+
+
+def fallible_promises(state: Any) -> list[str]:
+    """Those of the state's promises that, if false, would change a choice."""
+    made = [f"@{promise.__name__}" for promise in (steady, rising, plain_beta) if promised(state, promise)]
+    return made + ["@draws(BETA)"] * (promised(state, draws) == BETA)
 
 
 def _marked(

@@ -17,13 +17,18 @@ from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, Widened
 from bandit_gym.core.random import NEXT_EPISODE, Rng, stream
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.engine import Simulation
-from bandit_gym.envs.wrapping import declared_horizon
+from bandit_gym.envs.wrapping import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import checked_problem, layer_start
 
 _LANES = 32  # Episodes played side by side, between updates of the table.
 _STEPS_A_CALL = 2**20
 _RECENCY = 2.0  # The n-th target weighs as n^(_RECENCY − 1), since early ones rest on poor estimates.
+# Wrappers that surely leave the actions and the rewards alone.
+_ONLY_WATCHING = [
+    kind.step
+    for kind in (*ADDED_BY_MAKE, gym.Wrapper, gym.ObservationWrapper, gym.wrappers.RecordEpisodeStatistics)
+]
 
 
 @compiled
@@ -120,10 +125,11 @@ class QLearning(HorizonAgent):
                 f"the agent plans for {self._problem}, but env has {bandit.n_arms:,} arms and "
                 f"{steps:,} steps; make them equal"
             )
-        while isinstance(env, gym.Wrapper):
-            if isinstance(env, gym.RewardWrapper | gym.ActionWrapper):
-                raise InputError(f"learn plays in compiled code and would skip {env.class_name()}; remove it")
-            env = env.env
+        for layer in (*wrappers_of(env), bandit):
+            if not is_built_in(layer, "step") and type(layer).step not in _ONLY_WATCHING:
+                raise InputError(
+                    f"learn plays in compiled code and would skip {type(layer).__name__}; remove it"
+                )
         return bandit
 
 

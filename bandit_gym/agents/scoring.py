@@ -85,7 +85,7 @@ def rng_at_point(decision: Decision, arm: int, lane: int, place: int) -> Any:
         ready = Polar(points.depth[place], points.sine[place], points.cosine[place], points.low_bits[place])
     else:
         ready = polar(np.int32(0), np.int32(0))
-    return PreparedRng(arm_key(decision.key[lane], arm), ONE_TRY, points.draw, ready)
+    return PreparedRng(arm_key(decision.key[lane], arm), decision.least_effort, points.draw, ready)
 
 
 @kernel
@@ -129,7 +129,9 @@ def _try_alone(arm: int, state: Any, decision: Decision) -> None:
 
 @kernel
 def score(state: Any, decision: Decision, arm: int, lane: int, effort: int) -> float:
-    return float(state.score(arm, lane, Rng(arm_key(decision.key[lane], arm), effort)))
+    return float(
+        state.score(arm, lane, Rng(arm_key(decision.key[lane], arm), max(effort, decision.least_effort)))
+    )
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from weakref import WeakValueDictionary
+from functools import partial
+from weakref import ref
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from bandit_gym.core import checks
 from bandit_gym.core.lanes import Array
 from bandit_gym.core.random import AGENT, stream
 
-_unseeded_keys: WeakValueDictionary[int, Array] = WeakValueDictionary()
+# By id. A `WeakValueDictionary` tidies up in Python code, which would swallow a Ctrl-C that fell there.
+_unseeded_keys: dict[int, ref[Array]] = {}
 
 
 class Seeded:
@@ -37,7 +39,7 @@ class Seeded:
         if self._is_seeded:
             _unseeded_keys.pop(id(key), None)
         else:
-            _unseeded_keys[id(key)] = key
+            _unseeded_keys[id(key)] = ref(key, partial(_unseeded_keys.pop, id(key)))
 
     def _part_from_original(self) -> None:
         if not self._is_seeded:
@@ -45,8 +47,9 @@ class Seeded:
 
 
 def _part_from_parent() -> None:
-    for key in list(_unseeded_keys.values()):
-        key[0] = secrets.randbits(64)
+    for reference in list(_unseeded_keys.values()):
+        if (key := reference()) is not None:
+            key[0] = secrets.randbits(64)
 
 
 if hasattr(os, "register_at_fork"):

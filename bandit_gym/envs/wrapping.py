@@ -10,7 +10,7 @@ from bandit_gym.envs.base import BanditEnv
 
 Env: TypeAlias = gym.Env[Any, Any]
 
-_ADDED_BY_MAKE = (
+ADDED_BY_MAKE = (
     wrappers.HumanRendering,
     wrappers.OrderEnforcing,
     wrappers.PassiveEnvChecker,
@@ -31,7 +31,7 @@ def is_bare(env: Env, *understood: type) -> bool:
     return (
         isinstance(env.unwrapped, BanditEnv)
         and is_built_in(env.unwrapped, "reset", "step")
-        and all(type(layer) in _ADDED_BY_MAKE + understood for layer in wrappers_of(env))
+        and all(type(layer) in ADDED_BY_MAKE + understood for layer in wrappers_of(env))
     )
 
 

@@ -14,7 +14,7 @@ from bandit_gym.agents import Agent, engine
 from bandit_gym.agents.decision import new_streams, seed_streams
 from bandit_gym.agents.identification import BestArmAgent, verdict_in
 from bandit_gym.agents.parameters import is_built_in
-from bandit_gym.agents.promises import SHORTCUTS, promised, steady
+from bandit_gym.agents.promises import fallible_promises, promised, steady
 from bandit_gym.core.call import LANE_COUNTS, Call, invoke_each
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import kernel
@@ -107,7 +107,7 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
 
 def _admit(agent: Agent, plan: Plan) -> Agent:
     """Play the start of some runs with and without the shortcuts that a user's state allows."""
-    promises = [promise for promise in SHORTCUTS if promised(agent.state, promise)]
+    promises = fallible_promises(agent.state)
     if not promises or is_built_in(type(agent.state)):
         return agent
     lanes = _lane_count(agent, plan)
@@ -121,10 +121,9 @@ def _admit(agent: Agent, plan: Plan) -> Agent:
         _play(agent, short, range(lanes), unreported, lanes, skips).actions for skips in (True, False)
     )
     for step in np.flatnonzero((quick != plain).any(axis=0))[:1]:
-        marks = " or ".join(f"@{promise.__name__}" for promise in promises)
         raise InputError(
-            f"{type(agent.state).__name__} breaks the promise of {marks}: at step {step + 1:,} the shortcut "
-            f"plays another arm than the highest score does; remove the decorator"
+            f"{type(agent.state).__name__} breaks the promise of {' or '.join(promises)}: "
+            f"at step {step + 1:,} the shortcut misses the highest score; remove the decorator"
         )
     return agent
 
@@ -141,7 +140,7 @@ def _play(agent: Agent, plan: Plan, runs: range, report: Report, lanes: int, sho
     if shortcuts:
         choose, learn = engine.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
     else:
-        choose = engine.bind_choice(block.state, agent.n_arms, streams, turn)
+        choose = engine.bind_choice(block.state, agent.n_arms, streams, turn, wary=True)
         learn = engine.bind_learning(block.state, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -12,6 +12,7 @@ from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array
 from bandit_gym.evaluation.blocks import Block
+from bandit_gym.evaluation.imports import Imports
 from bandit_gym.evaluation.stopping import Searches
 from bandit_gym.evaluation.tally import Batch, Moments
 
@@ -40,6 +41,7 @@ class Kept:
     digest: str
     started: float
     part: int = 0
+    imports: Imports = field(default_factory=Imports)
 
     def of_part(self, part: int) -> Self:
         return replace(self, part=part)
@@ -87,6 +89,7 @@ class Kept:
         # Another run of the same experiment may end, and remove the folder, at any moment.
         with suppress(FileNotFoundError, FileExistsError):
             self.folder.mkdir(parents=True, exist_ok=True)
+            self.imports.record(self.folder)
             archive.write(self._file(key), _KIND, header, arrays)
         return True
 

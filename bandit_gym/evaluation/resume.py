@@ -16,6 +16,7 @@ from bandit_gym.core.drafts import drafting, remove_abandoned_draft
 from bandit_gym.core.text import printable
 from bandit_gym.evaluation import outside
 from bandit_gym.evaluation.build import this_build
+from bandit_gym.evaluation.imports import changed_import
 from bandit_gym.evaluation.kept import Kept
 from bandit_gym.evaluation.storage import SETTINGS
 
@@ -28,6 +29,9 @@ def keeping(settings: dict[str, Any], out: Path) -> Iterator[Kept]:
     with drafting(out):  # An unwritable folder is refused before the work.
         digest = _digest(settings)
     folder = _folder(out, digest)
+    if file := changed_import(folder):
+        print(f"bandit-gym: starting afresh, since {printable(file)} has changed", file=sys.stderr)
+        shutil.rmtree(folder, ignore_errors=True)
     if any(folder.glob("*.npz")):
         print(f"bandit-gym: resuming from the finished blocks in {printable(folder)}", file=sys.stderr)
     try:

@@ -493,3 +493,11 @@ def test_late_feedback_reaches_a_model_late(late):
             assert arms[step] == model.predict(observation, deterministic=True)[0].item()
     with pytest.raises(InputError, match="would show it each reward at once"):
         evaluate(bayes(), {"model": SB3Agent(model)}, runs=2, **late)
+
+
+@pytest.mark.parametrize(("seed", "streams"), [(None, 3), (0, 1)])
+def test_copies_share_a_stream_only_with_a_seed(seed, streams):
+    model = PPO("MlpPolicy", BanditVecEnv(BAYES, 2, horizon=HORIZON), n_steps=HORIZON, batch_size=12, seed=0)
+    agent = SB3Agent(model, deterministic=False, seed=seed)
+    agents = copy.copy(agent), copy.copy(agent), agent
+    assert len({tuple(each.act() for _ in range(60)) for each in agents}) == streams

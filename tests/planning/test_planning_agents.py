@@ -198,3 +198,16 @@ def test_the_horizon_is_final(kind):
 def test_bad_arguments(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_q_learning_refuses_what_its_compiled_loop_would_skip():
+    class Flipped(gym.Wrapper):
+        def step(self, action):
+            return super().step(1 - action)
+
+    env = gym.make("MAB-Bernoulli-v0", probs=[0.1, 0.9], horizon=3)
+    with pytest.raises(InputError, match="would skip Flipped"):
+        QLearning(2, horizon=3).learn(Flipped(env), 10)
+    with pytest.raises(InputError, match="2 arms and 2 steps"):
+        QLearning(2, horizon=3).learn(gym.wrappers.TimeLimit(env, 2), 10)
+    assert QLearning(2, horizon=3).learn(gym.wrappers.RecordEpisodeStatistics(env), 10_000).act() == 1

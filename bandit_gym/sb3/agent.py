@@ -1,0 +1,234 @@
+"""The adapter that makes a trained model an agent."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from gymnasium.spaces import Discrete, Space
+from numpy.typing import ArrayLike
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from bandit_gym.agents import engine
+from bandit_gym.agents.decision import new_streams, seed_streams
+from bandit_gym.agents.seeding import Seeded
+from bandit_gym.core import checks
+from bandit_gym.core.call import Call
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.kernel import compiled
+from bandit_gym.core.lanes import Array, PerArm, Turn, new_turn
+from bandit_gym.envs import InformationSpace
+from bandit_gym.envs.base import checked_action
+from bandit_gym.envs.beliefs import Beliefs
+from bandit_gym.evaluation.arena import Arena
+from bandit_gym.sb3.drawing import Drawing
+from bandit_gym.sb3.normalising import Normalising
+
+
+@compiled
+class _Chances(NamedTuple):
+    """A model's probabilities, in the form that the agents' engine draws from."""
+
+    values: PerArm
+
+    def weight(self, arm: int, lane: int) -> float:
+        return float(self.values[arm, lane])
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        pass
+
+
+class SB3Agent(Seeded):
+    """A trained model as an agent for `evaluate`, a policy for `policy_value`, or an `act` / `update` pair.
+
+    A model that was trained on an information state is shown the posterior in its own encoding,
+    whichever the environment has. On a plain Bernoulli bandit the agent keeps the counts itself,
+    from the prior of its training. Any other model needs the observation space of its training.
+
+    Args:
+        model: a Stable-Baselines3 model with discrete actions and no memory. It learns no further.
+            One trained under `VecNormalize` needs that as its environment.
+        deterministic: play the model's first choice. Otherwise draw as its `predict` does, which
+            for DQN and QRDQN is ε-greedy at the present exploration rate.
+        seed: fixes those draws. Without it, each copy and forked process draws afresh.
+    """
+
+    _ignores_context: bool
+
+    def __init__(self, model: BaseAlgorithm, *, deterministic: bool = True, seed: int | None = None) -> None:
+        if not isinstance(model, BaseAlgorithm):
+            raise InputError(f"model is {shown(model)}; give a Stable-Baselines3 model, as from PPO.load")
+        if not isinstance(actions := model.action_space, Discrete) or actions.start != 0:
+            raise InputError(f"the model's action space is {actions}; a bandit needs a Discrete one, from 0")
+        if hasattr(model.policy, "lstm_actor"):
+            raise InputError("the model is recurrent; write an agent that keeps its memory between steps")
+        self.model, self.n_arms = model, int(actions.n)
+        self._normalising = Normalising(model)
+        self.deterministic = checks.flag("deterministic", deterministic)
+        if not self.deterministic:
+            Drawing.of(model)  # Refuse now, and not in the first run.
+        self._seat(model.observation_space, np.zeros(1, np.uint64), new_turn(1))
+        self.reseed(seed)
+
+    def __call__(self, counts: ArrayLike) -> Array:
+        """For rows [α₁, β₁, …, α_K, β_K, steps left], the arms, or if not deterministic their chances."""
+        observations = self._information_space().encode(counts)
+        return self._first_choices(observations) if self.deterministic else self._chances(observations)
+
+    def count_policy(self, prior: Array, horizon: int) -> Self:
+        """What `policy_value` calls, once the horizon is known to fit."""
+        _check_horizon(self._information_space(), horizon)
+        return self
+
+    def act(self, context: Any = None) -> int:
+        """Choose an arm from an observation, or without a posterior to observe, from the updates so far."""
+        self._has_observed = not self._ignores_context and np.ndim(context) > 0
+        if self._beliefs is not None and not self._has_observed:
+            if self._beliefs.counts[0, -1] < 1:
+                raise InputError(
+                    f"the model's horizon of {self._beliefs.space.horizon:,} steps is over; call reset()"
+                )
+            self.act_on_lanes()
+        else:
+            self._choose(self._checked(0 if context is None else context))
+        return int(self._turn.arm[0])
+
+    def update(self, arm: Any, reward: float, context: Any = None) -> None:
+        """Count the outcome."""
+        arm, reward = checked_action(arm, self.n_arms), checks.reward(reward)
+        # While it is shown the posterior, the rewards may be rescaled ones, which it does not need.
+        if self._beliefs is not None and (reward in (0, 1) or not self._has_observed):
+            self._beliefs.learn_one(arm, reward)
+
+    def reset(self) -> None:
+        """Forget the updates, for a new episode."""
+        if self._beliefs is not None:
+            self._beliefs.begin()
+
+    def check_fit(self, arena: Arena) -> None:
+        trained, offered = self.model.observation_space, arena.env.observation_space
+        if self.n_arms != arena.n_actions:
+            raise InputError(
+                f"the model has {self.n_arms} arms, but {arena.name} has {arena.n_actions}; "
+                "train it on as many"
+            )
+        if isinstance(trained, InformationSpace) and (
+            isinstance(offered, InformationSpace) or offered == Discrete(1)
+        ):
+            _check_horizon(trained, arena.horizon)
+            if isinstance(offered, InformationSpace):
+                _check_horizon(trained, offered.horizon)
+            if arena.bare and arena.bandit is not None and not arena.bandit.binary_rewards:
+                raise InputError(f"the model counts rewards of 0 or 1, but {arena.name} pays others")
+        elif trained != offered:
+            raise InputError(
+                f"the model observes {trained}, but {arena.name} gives {offered}; "
+                "wrap the environment as it was for training"
+            )
+
+    def seated(self, arena: Arena, seeds: Array, turn: Turn) -> Self:
+        agent = copy.copy(self)
+        agent._seat(arena.env.observation_space, seeds, turn)
+        return agent
+
+    def act_on_lanes(self) -> None:
+        beliefs, shape = self._beliefs, self.model.observation_space.shape
+        self._choose(self._turn.observations(shape) if beliefs is None else beliefs.observations)
+
+    def update_on_lanes(self) -> None:
+        if self._beliefs is not None:
+            self._beliefs.learn()
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        """Even a shallow copy plays apart from the original."""
+        own = copy.deepcopy({name: values[name] for name in ("_turn", "_streams", "_beliefs")})
+        vars(self).update(values | own)
+        self._part_from_original()
+
+    def _seat(self, offered: Space[Any], seeds: Array, turn: Turn) -> None:
+        trained = self.model.observation_space
+        self._turn, self._streams = turn, new_streams(len(seeds))
+        Call(seed_streams, self._streams, seeds).run()
+        self._is_seeded = True
+        self._beliefs: Beliefs | None = None
+        self._ignores_context = self._has_observed = False
+        if isinstance(trained, InformationSpace):
+            prior = offered.prior if isinstance(offered, InformationSpace) else trained.prior
+            self._beliefs = Beliefs(
+                InformationSpace(self.n_arms, trained.horizon, prior, trained.encoding), turn
+            )
+            self._ignores_context = offered != trained
+        elif isinstance(offered, InformationSpace):  # The model's space is a plain box with the same bounds.
+            self._beliefs = Beliefs(offered, turn)
+
+    def _choose(self, observations: Any) -> None:
+        if self.deterministic:
+            self._turn.arm[:] = self._first_choices(observations)
+        else:
+            chances = _Chances(np.ascontiguousarray(self._chances(observations).T))
+            engine.bind_choice(chances, self.n_arms, self._streams, self._turn).run()
+
+    def _first_choices(self, observations: Any) -> Array:
+        with _one_thread():
+            return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
+
+    def _chances(self, observations: Any) -> Array:
+        drawing = Drawing.of(self.model)
+        if drawing.from_distribution:
+            chances = self._distribution(observations)
+        else:
+            chances = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
+        return (1 - drawing.epsilon) * chances + drawing.epsilon / self.n_arms
+
+    def _distribution(self, observations: Any) -> Array:
+        policy: Any = self.model.policy
+        policy.set_training_mode(False)
+        with _one_thread(), torch.no_grad():
+            chosen = policy.get_distribution(policy.obs_to_tensor(self._normalised(observations))[0])
+        return np.asarray(chosen.distribution.probs.cpu().numpy(), np.float64)
+
+    def _normalised(self, observations: Any) -> Any:
+        if self._normalising.is_outdated(self.model):
+            self._normalising = Normalising(self.model)
+        return self._normalising(observations)
+
+    def _checked(self, context: Any) -> Any:
+        space = self.model.observation_space
+        if isinstance(space, InformationSpace):
+            context = checks.array("the observation", context).astype(space.dtype)
+        # Other boxes are often declared narrower than what they hold.
+        if isinstance(space, InformationSpace | Discrete) and context not in space:
+            raise InputError(
+                f"the observation is {shown(context)}, but the model observes {space}; "
+                "make the environment as it was for training"
+            )
+        return context
+
+    def _information_space(self) -> InformationSpace:
+        if not isinstance(space := self.model.observation_space, InformationSpace):
+            raise InputError(
+                f"the model observes {space}, not an information state; train it on MAB-BayesBernoulli-v0 "
+                "or under InformationState, or simulate it with evaluate"
+            )
+        return space
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On a busy machine PyTorch's threads wait for each other far longer than a small network takes."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _check_horizon(trained: InformationSpace, horizon: int) -> None:
+    if horizon != trained.horizon:
+        raise InputError(
+            f"the model was trained for {trained.horizon:,} steps, but the horizon is {horizon:,}; "
+            "use the same for both"
+        )
