@@ -1,11 +1,11 @@
 """Ctrl-C leaves an agent whole and unlocked, and a kill leaves no draft for long."""
 
 import copy
+import gc
 import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +17,17 @@ from bandit_gym.core.drafts import drafting
 from bandit_gym.evaluation import resume
 
 
-@contextmanager
-def interrupted(after):
-    """A real SIGINT, after so many seconds."""
+def interrupt(after, work):
+    """Send a real SIGINT so many seconds into the work, which must end by it."""
     earlier = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # An interrupt that falls in another library's finaliser is lost.
     try:
-        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            signal.setitimer(signal.ITIMER_REAL, after)
-            yield
+        with pytest.raises(KeyboardInterrupt):
+            (signal.setitimer(signal.ITIMER_REAL, after), work())
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+        gc.enable()
         signal.signal(signal.SIGALRM, earlier)
         signal.signal(signal.SIGINT, handler)
 
@@ -35,21 +35,27 @@ def interrupted(after):
 def test_an_interrupted_loop_leaves_the_lock_free():
     agent = UCB1(3)
     agent.update(agent.act(), 1.0)
+
+    def serve():
+        for _ in range(10**6):
+            agent.update(agent.act(), 1.0)
+
     for attempt in range(200):
-        with interrupted(1e-4 + 1e-6 * attempt):
-            for _ in range(10**6):
-                agent.update(agent.act(), 1.0)
+        interrupt(1e-4 + 1e-6 * attempt, serve)
         assert not agent.lock._is_owned()
 
 
 def test_interrupted_changes_of_the_arms_leave_the_agent_whole():
     agent = UCB1(3)
     agent.update(0, 1.0), agent.scores(), agent.add_arm("x"), agent.remove_arm("x")
+
+    def change():
+        for _ in range(10**4):
+            (agent.remove_arm if "x" in agent.arms else agent.add_arm)("x")
+            agent.scores()
+
     for attempt in range(200):
-        with interrupted(1e-4 + 7e-6 * attempt):
-            for _ in range(10**4):
-                (agent.remove_arm if "x" in agent.arms else agent.add_arm)("x")
-                agent.scores()
+        interrupt(1e-4 + 7e-6 * attempt, change)
         assert len(agent.scores()) == len(agent.arms)
 
 
@@ -74,8 +80,7 @@ def test_an_interrupted_batch_of_updates_changes_nothing(agent, rows):
 
     update(60)
     before = copy.copy(agent)
-    with interrupted(1.0):
-        update(rows)
+    interrupt(1.0, lambda: update(rows))
     np.testing.assert_array_equal(agent.scores(context), before.scores(context))
     assert not agent.lock._is_owned()
 
@@ -84,8 +89,7 @@ def test_an_interrupted_batch_of_decisions_changes_nothing():
     agent = SuccessiveHalving(10**5, 10**9, seed=0)
     agent.act_many(40)
     before = copy.copy(agent)
-    with interrupted(0.3):
-        agent.act_many(10**7)
+    interrupt(0.3, lambda: agent.act_many(10**7))
     assert agent.act_many(40) == before.act_many(40)
 
 

@@ -1,5 +1,6 @@
 """The engine's shortcuts choose what a plain look at every score does, at the sizes that take them."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from bandit_gym.agents.greedy import Estimates
 from bandit_gym.agents.optimistic import HoeffdingBounds
 from bandit_gym.agents.sampling import BetaDraws
 from bandit_gym.core.lanes import Strip, lane_arrays
+from bandit_gym.core.maths import log
 from bandit_gym.core.random import BETA, NORMAL
 from bandit_gym.planning import policy_value
 
@@ -224,7 +226,7 @@ def test_a_promise_names_the_method_that_it_needs():
 
 
 def timed_state(promise):
-    """Its score depends on the time, and falls with it."""
+    """UCB1, whose score depends on the time and reads two fields."""
 
     @compiled
     class Timed(NamedTuple):
@@ -234,7 +236,7 @@ def timed_state(promise):
 
         def score(self, arm, lane, rng):
             count = self.pulls[arm, lane] + 1
-            return self.total[arm, lane] / count + (arm + 200 / (self.steps[lane] + 1)) / count
+            return self.total[arm, lane] / count + math.sqrt(2 * log(self.steps[lane] + 1) / count)
 
         def observe(self, arm, lane, reward):
             self.pulls[arm, lane] += 1
@@ -250,7 +252,7 @@ def timed_state(promise):
 
 @pytest.mark.parametrize(
     ("name", "promise", "arms", "runs"),
-    [("steady", steady, 10, 1), ("steady", steady, 10, 64), ("rising", rising("pulls", "total"), 60, 16)],
+    [("steady", steady, 10, 1), ("steady", steady, 10, 64), ("rising", rising("pulls"), 60, 16)],
 )
 def test_a_false_promise_is_caught(name, promise, arms, runs):
     agent = Agent(arms)

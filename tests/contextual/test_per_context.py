@@ -21,8 +21,10 @@ def test_it_chooses_as_separate_agents_would(name):
     inner, *separate = (BUILT_IN[name](3, seed=0, **{key: REQUIRED[key] for key in needed}) for _ in range(3))
     agent, rng = PerContext(inner, 2), np.random.default_rng(0)
     for context, reward in rng.integers(2, size=(STEPS, 2)):
-        arm = [each.act() for each in separate][context]  # All act, so that their streams stay in step.
+        choices = [each.act() for each in separate]  # All act, so that their streams stay in step.
+        arm = choices[context]
         assert agent.act(context) == arm
+        separate[1 - context].withdraw(choices[1 - context])
         agent.update(arm, reward, context, propensity=if_weighted(agent, 0.5))
         separate[context].update(arm, reward, propensity=if_weighted(agent, 0.5))
 

@@ -24,7 +24,13 @@ def test_frequencies_match_probabilities(make, available):
     acts //= 1 if agent.is_compiled() else 20
     context = context_at(agent, 1)
     chances = agent.probabilities(context, available)
-    chosen = agent.act_many([context] * acts, available)
+    if hasattr(agent.state, "note_pending"):  # Each act that awaits its reward changes the chances.
+        chosen = []
+        for _ in range(acts):
+            chosen.append(agent.act(context, available))
+            agent.withdraw(chosen[-1], context)
+    else:
+        chosen = agent.act_many([context] * acts, available)
     assert chances.sum() == pytest.approx(1)
     assert set(chosen) <= set(available or ARMS)
     assert available is None or chances[1] == 0
