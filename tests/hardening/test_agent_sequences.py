@@ -31,7 +31,7 @@ from fuzzing import (
     until_accepted,
 )
 
-from bandit_gym.agents import BUILT_IN, EpsilonGreedy, PerContext, load
+from bandit_gym.agents import BUILT_IN, EpsilonGreedy, LinUCB, PerContext, load
 from bandit_gym.core.lanes import lane_arrays
 
 ARMS = ["b", "a", "c"]
@@ -332,3 +332,14 @@ def test_any_calls_give_an_answer_or_a_refusal(name, tmp_path):
 
     never = {"add_arm", "remove_arm"} if name in FIXED_ARMS else set()
     fuzz(name, example, {"make", "act", *STEPS} - {"act_and_update", *never})
+
+
+@pytest.mark.xfail(raises=FloatingPointError, strict=True, reason="FAULT: the squared errors overflow")
+def test_adaptive_noise_stays_finite_at_the_limits():
+    agent = LinUCB(2, dim=2, adaptive=True, discount=0.99, seed=0)
+    rewards = [-1e140, 1, 1e100, 1e100, -1e140]
+    for reward, context in zip(
+        rewards, [[0, 1], [0, -1e30], [1, 1e30], [-1e30, -1], [-1e30, 1]], strict=True
+    ):
+        agent.update(0, reward, context)
+    assert agent.act([0, 0]) in (0, 1)

@@ -31,7 +31,7 @@ from fuzzing import (
 from gymnasium.error import ResetNeeded
 from scipy.special import expit
 
-from bandit_gym import ENVIRONMENTS, envs
+from bandit_gym import ENVIRONMENTS, InputError, envs
 
 ROWS = [[0, 1, 0.5], [1e100, -1e100, 0], [1e-100, 0, 5e-324], [1e9, 1e9 + 1, 1e9], [1, 1], [0.9, 0.2, 0]]
 TABLES = split(
@@ -361,3 +361,9 @@ def test_valid_calls_follow_the_manual_and_others_are_refused(env_id, count):
                 step(player)
 
     fuzz(env_id, example, ["make", "reset", "step"])
+
+
+@pytest.mark.xfail(raises=pytest.fail.Exception, strict=True, reason="FAULT: b'x' is taken for step 120")
+def test_bytes_are_not_change_points():
+    with pytest.raises(InputError):
+        envs.SwitchingBandit([[0, 1], [1, 0]], change_points=b"x")
