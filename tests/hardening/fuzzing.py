@@ -36,6 +36,9 @@ NUMBERS = [0, 5e-324, 1e-100, 1e-30, 1e-9, 0.01, 0.5, 1 - 2**-53, 1, 3, 1e9, 1e1
 NUMBERS += [-1, -1e9, -1e100, np.float32(0.25), np.float32(0)]
 JUNK = [math.nan, math.inf, -math.inf, np.float32("inf"), 1e308, 10**400, 1j]
 JUNK += ["x", b"x", {}, [], [[1], [1, 2]]]
+# In the manual, one of each pair takes the other's place.
+ALTERNATIVES = [("step_size", "initial_count"), ("gamma", "gamma_scale"), ("probs", "prior")]
+ALTERNATIVES += [("means", "prior_mean"), ("means", "prior_std")]
 
 
 class Values(NamedTuple):
@@ -102,6 +105,9 @@ class Judge:
             varied, spoil = [name for name in free if self.rng.random() < 0.7], 0
         else:
             varied, spoil = self.rng.sample(free, min(len(free), self.rng.randint(0, 4))), 0.25
+        for pair in ALTERNATIVES:
+            if set(pair) <= set(varied):
+                varied.remove(self.rng.choice(pair))
         arguments = {name: value for name, value in usual.items() if name in names}
         return arguments | {name: self.pick(choices[name], spoil) for name in varied}
 
