@@ -11,6 +11,8 @@ from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import PerArm, PerRun, Turn, chosen_arm
 
+_LARGEST_SQUARE = (2 * checks.MAX_REWARD) ** 2  # A wild prediction could overflow the sum.
+
 
 @compiled
 class Residuals(NamedTuple):
@@ -38,7 +40,8 @@ class Residuals(NamedTuple):
             return
         for lane in range(len(turn.arm)):
             error, variance = model.fit(turn, lane)
-            square, own = error / (1.0 + variance) * error, 0 if model.shared else chosen_arm(turn, lane)
+            square = min(error / (1.0 + variance) * error, _LARGEST_SQUARE)
+            own = 0 if model.shared else chosen_arm(turn, lane)
             self.squares[own, lane] += square
             self.updates[own, lane] += 1.0
             self.largest[lane] = max(self.largest[lane], square)

@@ -1,6 +1,6 @@
 """Bandits whose means move during an episode."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -138,7 +138,8 @@ def _phase_starts(change_points: object, phases: int, horizon: int) -> Array:
     if change_points is None:
         length = max(checks.whole("horizon", horizon, 1, checks.MAX_HORIZON), phases)
         return np.arange(phases, dtype=np.int64) * length // phases
-    points = change_points if np.iterable(change_points) else [change_points]
+    is_list = np.iterable(change_points) and not isinstance(change_points, str | bytes)
+    points: Any = change_points if is_list else [change_points]
     starts = np.array([0, *(checks.whole("a change point", step, 1, checks.MAX_HORIZON) for step in points)])
     if len(starts) != phases or (np.diff(starts) <= 0).any():
         raise InputError(

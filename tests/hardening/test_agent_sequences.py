@@ -334,7 +334,6 @@ def test_any_calls_give_an_answer_or_a_refusal(name, tmp_path):
     fuzz(name, example, {"make", "act", *STEPS} - {"act_and_update", *never})
 
 
-@pytest.mark.xfail(raises=FloatingPointError, strict=True, reason="FAULT: the squared errors overflow")
 def test_adaptive_noise_stays_finite_at_the_limits():
     agent = LinUCB(2, dim=2, adaptive=True, discount=0.99, seed=0)
     rewards = [-1e140, 1, 1e100, 1e100, -1e140]

@@ -363,7 +363,6 @@ def test_valid_calls_follow_the_manual_and_others_are_refused(env_id, count):
     fuzz(env_id, example, ["make", "reset", "step"])
 
 
-@pytest.mark.xfail(raises=pytest.fail.Exception, strict=True, reason="FAULT: b'x' is taken for step 120")
 def test_bytes_are_not_change_points():
     with pytest.raises(InputError):
         envs.SwitchingBandit([[0, 1], [1, 0]], change_points=b"x")
