@@ -303,8 +303,4 @@ def test_a_rejected_beta_draw_is_never_mistaken_for_a_low_one(promise):
     chance, agent = 2 * 3 / (52 * 53), floored_thompson(promise)
     error, env = np.sqrt(chance / 64_000), gym.make("MAB-Bernoulli-v0", n_arms=2, problem_seed=0)
     assert_agrees(np.mean(agent.act_many(64_000)), chance, error)
-    if hasattr(agent.state, "_draws"):
-        with pytest.raises(InputError, match=r"breaks the promise of @draws\(BETA\)"):
-            evaluate(env, {"mine": agent}, runs=64)
-    else:
-        assert_agrees(evaluate(env, {"mine": agent}, runs=64)["mine"].arm_counts[1] / 1000, chance, error)
+    assert_agrees(evaluate(env, {"mine": agent}, runs=64)["mine"].arm_counts[1] / 1000, chance, error)

@@ -18,7 +18,6 @@ from bandit_gym.agents.parameters import Arguments, named_arguments, protect, sn
 from bandit_gym.agents.seeding import Seeded
 from bandit_gym.agents.state_checks import check_state
 from bandit_gym.core import checks
-from bandit_gym.core.attributes import Frozen
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.interrupts import uninterrupted
@@ -58,7 +57,6 @@ class Agent(Seeded):
     fixed_arms = ""  # Why arms cannot be added or removed, if they cannot.
     effort = 1  # Roughly what an arm costs a decision, beside UCB1's. It only sizes batches of runs.
     context_size = 0  # How many numbers of context it reads.
-    n_arms: Any = Frozen("_state", "use add_arm or remove_arm")
 
     _feature_names: contexts.Names = None
     _has_row_an_arm = True  # Whether a context may be a table with a row for each arm.
@@ -74,6 +72,8 @@ class Agent(Seeded):
     _context: Array
     _arm: Any
     _reward: Any
+    _choose: Callable[[], None] | None
+    _learn: Callable[[], None] | None
     _masked: tuple[Call, Array] | None
     _scoring: tuple[Call, Array] | None
 
@@ -90,7 +90,6 @@ class Agent(Seeded):
     def __init__(self, arms: Arms, *, seed: int | None = None) -> None:
         self._labels = Labels(arms)
         self.arms, self._positions = self._labels.all, self._labels.positions
-        self.n_arms = len(self.arms)
         self._streams = new_streams(1)
         self._unanswered = 0  # Acts that no update has followed yet.
         self._awaited = -1  # The arm of the latest act, until an update.
@@ -102,17 +101,23 @@ class Agent(Seeded):
         Args:
             available: the arms to choose among, as labels or as a true or false for each arm.
         """
-        with self.lock:  # `acquire` and `try` would be quicker, but a Ctrl-C can fall between them.
+        try:  # Here and in `update`, `with` would add half to the time.
+            self.lock.acquire()  # Inside the `try`, so that no Ctrl-C can fall between them.
             if self._needs_facing:
                 self._face(context)
             if available is None:
-                self._choose()
+                (self._choose or self._bind_choice())()
             else:
                 self._chooser(available)()
             if self._draws_by_weight:
                 self._unanswered += 1
                 self._awaited = self._arm[0]
             return self.arms[self._arm[0]]
+        finally:
+            try:  # noqa: SIM105
+                self.lock.release()
+            except RuntimeError:  # A Ctrl-C ended the wait for it.
+                pass
 
     def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
         """Learn from a reward, however late. The arm need not be one that `act` chose.
@@ -123,7 +128,8 @@ class Agent(Seeded):
         """
         if type(reward) not in _PLAIN_NUMBERS or not self._sure_low <= reward <= self._sure_high:
             reward = self._checked_reward(reward)
-        with self.lock:
+        try:
+            self.lock.acquire()
             try:
                 position = self._positions[arm]
             except (KeyError, TypeError):
@@ -136,7 +142,12 @@ class Agent(Seeded):
                 self._answer(position, propensity)
             self._arm[0] = position
             self._reward[0] = reward
-            self._learn()
+            (self._learn or self._bind_learning())()
+        finally:
+            try:  # noqa: SIM105
+                self.lock.release()
+            except RuntimeError:
+                pass
 
     def withdraw(self, arm: Any, context: Any = None) -> None:
         """Take back an `act` whose reward will never come, so that the agent does not wait for it."""
@@ -227,6 +238,17 @@ class Agent(Seeded):
         """The columns of the first context that named them, by which later ones are matched; else None."""
         names = self._feature_names
         return None if names is None or contexts.are_numbered(names) else names
+
+    @property
+    def n_arms(self) -> int:
+        return len(self.arms)
+
+    @n_arms.setter
+    def n_arms(self, count: int) -> None:
+        if hasattr(self, "_state") and count != self.n_arms:
+            raise AttributeError(
+                f"n_arms is fixed when a {type(self).__name__} is made; use add_arm or remove_arm"
+            )
 
     @property
     def steps_left(self) -> float:
@@ -386,8 +408,7 @@ class Agent(Seeded):
         self._arm, self._reward = self._turn.arm.data, self._turn.reward.data
         self._context = self._turn.context[:, 0]
         # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
-        vars(self).pop("_choose", None), vars(self).pop("_learn", None)
-        self._masked = self._scoring = None
+        self._choose = self._learn = self._masked = self._scoring = None
         self._draws_by_weight = hasattr(self._state, "weight")
         self._needs_facing, self._sure_low, self._sure_high = True, 1.0, 0.0
 
@@ -397,16 +418,15 @@ class Agent(Seeded):
         if not self.binary_rewards:
             self._sure_low, self._sure_high = map(float, self.reward_bounds)
 
-    def _choose(self) -> None:
-        """Like `_learn`, it binds the compiled call, which then hides this method."""
+    def _bind_choice(self) -> Callable[[], None]:
         self._skip_needless_checks()
-        vars(self)["_choose"] = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
-        self._choose()
+        self._choose = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
+        return self._choose
 
-    def _learn(self) -> None:
+    def _bind_learning(self) -> Callable[[], None]:
         self._skip_needless_checks()
-        vars(self)["_learn"] = engine.bind_learning(self._state, self._turn).run
-        self._learn()
+        self._learn = engine.bind_learning(self._state, self._turn).run
+        return self._learn
 
     def __getstate__(self) -> dict[str, Any]:
         with self.lock:

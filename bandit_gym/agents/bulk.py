@@ -111,10 +111,9 @@ def update_many(agent: "Agent", arms: Any, rewards: Any, contexts: Any, propensi
 
 @contextmanager
 def _all_or_nothing(agent: "Agent", rows: int, changed: tuple[Any, ...]) -> Iterator[None]:
-    """After a Ctrl-C, the same call can be made again. A few rows are quicker to finish than to undo."""
+    """After a Ctrl-C, the same call can be made again. A few rows are one slice, which nothing stops."""
     if rows <= _FEW_ROWS:
-        with uninterrupted():
-            yield
+        yield
         return
     arrays = lane_arrays(changed) + (shared_arrays(changed) if agent.learns_tables else [])
     copies, notes = (

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.agents.parameters import is_built_in
+from bandit_gym.agents.guarded import scorer_of
 from bandit_gym.agents.promises import draws, promised
 from bandit_gym.core.call import Constant
 from bandit_gym.core.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
-from bandit_gym.core.random import AGENT, BETA, EXACT, NOTHING, ONE_TRY, Rng, step_key, stream, unit
+from bandit_gym.core.random import AGENT, EXACT, NOTHING, Rng, step_key, stream, unit
 from bandit_gym.core.simd import STRIDE, each_in_two_vectors, each_lane
 from bandit_gym.core.vectors import WORD, padded
 
@@ -49,7 +49,7 @@ class Decision(NamedTuple):
     waiting: Array  # The cells whose samples were rejected.
     latest: Array  # New scores, of those cells or of the arms just observed.
     vectorises: int  # Whether the score is known to.
-    least_effort: int
+    scorer: Any  # It calls the state's `score`.
     points: Points
     available: Array  # Empty, unless some arms of a single lane are masked.
 
@@ -59,27 +59,14 @@ def new_streams(lanes: int) -> Streams:
 
 
 def new_decision(
-    state: Any,
-    n_arms: int,
-    lanes: int,
-    available: Array | None = None,
-    *,
-    packed: bool = False,
-    wary: bool = False,
+    state: Any, n_arms: int, lanes: int, available: Array | None = None, *, packed: bool = False
 ) -> Decision:
-    """Tiles draw their points ahead. A single lane does so only if its draws are `packed`.
-
-    A Beta draw that is rejected is NaN, which `max` or a comparison in a user's score would swallow.
-    So users' states get finished draws, except on tiles under `@draws(BETA)`, unless `wary`.
-    """
+    """Tiles draw their points ahead. A single lane does so only if its draws are `packed`."""
     assert lanes == 1 or not lanes % STRIDE, "lanes go in whole tiles"
     assert lanes == 1 or n_arms <= MOST_TILED_ARMS or hasattr(state, "weight")
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
-    declared, is_users = promised(state, draws), _has_users_part(state)
-    if is_users and declared == BETA and (wary or not (lanes > 1 or packed)):
-        declared = None
-    draw = declared or NOTHING
+    draw = promised(state, draws) or NOTHING
     tiled = lanes if lanes > 1 else 0
     room = zeros(5, POINTS_AHEAD // 2 if draw and (tiled or packed) else 0)
     return Decision(
@@ -93,16 +80,11 @@ def new_decision(
         outdone=zeros(tiled, dtype=np.int16),
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
-        vectorises=Constant(declared is not None),
-        least_effort=Constant(EXACT if is_users and draw != BETA else ONE_TRY),
+        vectorises=Constant(promised(state, draws) is not None),
+        scorer=scorer_of(state),
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )
-
-
-def _has_users_part(state: Any) -> bool:
-    is_users = hasattr(state, "_fields") and not is_built_in(type(state))
-    return is_users or any(_has_users_part(part) for part in state if isinstance(part, tuple))
 
 
 @kernel

@@ -116,16 +116,10 @@ def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tupl
 
 
 def bind_choice(
-    state: Any,
-    n_arms: int,
-    streams: Streams,
-    turn: Turn,
-    available: Array | None = None,
-    *,
-    wary: bool = False,
+    state: Any, n_arms: int, streams: Streams, turn: Turn, available: Array | None = None
 ) -> Call:
     """With one lane, `available` may hold a 0 or 1 for each arm, and may change between calls."""
-    decision = new_decision(state, n_arms, len(turn.arm), available, wary=wary)
+    decision = new_decision(state, n_arms, len(turn.arm), available)
     choose = _bind_bare_choice(state, n_arms, streams, decision, turn)
     return Call(_choose_and_note, choose, state, turn) if hasattr(state, "note_pending") else choose
 

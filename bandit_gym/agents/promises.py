@@ -8,7 +8,6 @@ from typing import Any
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import State
-from bandit_gym.core.random import BETA
 
 
 def steady(state_class: type[State]) -> type[State]:
@@ -40,8 +39,7 @@ def plain_beta(state_class: type[State]) -> type[State]:
 def draws(distribution: int) -> Callable[[type[State]], type[State]]:
     """Say which of `NOTHING`, `NORMAL`, `STUDENT_T` and `BETA` each score draws.
 
-    That is faster, and changes no value. The score must have no loop of its own. Under `BETA`, a
-    rejected draw is NaN, and must make the score NaN.
+    That is faster, and changes no value. The score must have no loop of its own.
     """
     return lambda state_class: _marked(state_class, draws, distribution)
 
@@ -53,8 +51,7 @@ def promised(state: Any, promise: Callable[..., Any]) -> Any:
 
 def fallible_promises(state: Any) -> list[str]:
     """Those of the state's promises that, if false, would change a choice."""
-    made = [f"@{promise.__name__}" for promise in (steady, rising, plain_beta) if promised(state, promise)]
-    return made + ["@draws(BETA)"] * (promised(state, draws) == BETA)
+    return [f"@{promise.__name__}" for promise in (steady, rising, plain_beta) if promised(state, promise)]
 
 
 def _marked(

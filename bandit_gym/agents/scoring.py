@@ -74,7 +74,7 @@ def _hash(offset: int, decision: Decision, rows: Rows, row: int) -> None:
 def _try_in_row(offset: int, state: Any, decision: Decision, rows: Rows, row: int) -> None:
     arm, lane = rows.arm(row), rows.first_lane + offset
     rng = rng_at_point(decision, arm, lane, row * STRIDE + offset)
-    decision.scores[rows.cell(row) + offset] = state.score(arm, lane, rng)
+    decision.scores[rows.cell(row) + offset] = decision.scorer.score(state, arm, lane, rng)
 
 
 @kernel
@@ -85,7 +85,7 @@ def rng_at_point(decision: Decision, arm: int, lane: int, place: int) -> Any:
         ready = Polar(points.depth[place], points.sine[place], points.cosine[place], points.low_bits[place])
     else:
         ready = polar(np.int32(0), np.int32(0))
-    return PreparedRng(arm_key(decision.key[lane], arm), decision.least_effort, points.draw, ready)
+    return PreparedRng(arm_key(decision.key[lane], arm), ONE_TRY, points.draw, ready)
 
 
 @kernel
@@ -129,9 +129,7 @@ def _try_alone(arm: int, state: Any, decision: Decision) -> None:
 
 @kernel
 def score(state: Any, decision: Decision, arm: int, lane: int, effort: int) -> float:
-    return float(
-        state.score(arm, lane, Rng(arm_key(decision.key[lane], arm), max(effort, decision.least_effort)))
-    )
+    return float(decision.scorer.score(state, arm, lane, Rng(arm_key(decision.key[lane], arm), effort)))
 
 
 @kernel

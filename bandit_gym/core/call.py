@@ -80,7 +80,8 @@ class Call:
         return self._run_current if bound.watches else bound.run
 
     def _run_current(self) -> None:
-        self._current().run()
+        bound: Any = self._bound
+        (bound if _all_hold(bound.watches) else self._current()).run()
 
     def _current(self) -> _Bound:
         """Compiling waits for the first use, which never comes if the call is bound for a GPU."""
@@ -106,8 +107,8 @@ class Call:
 
 
 def _all_hold(watches: list[Watch]) -> bool:
-    for read, seen, _ in watches:  # noqa: SIM110 (A generator would double the time.)
-        if read() != seen:
+    for read, seen in watches:  # noqa: SIM110 (A generator would double the time.)
+        if read() is not seen:
             return False
     return True
 

@@ -27,11 +27,10 @@ _LARGEST_FROZEN_BYTES = 10**6  # Numba reads a larger array where it lies.
 
 
 class Watch(NamedTuple):
-    """Something that compiled code takes for constant. It still holds while `read() == seen`."""
+    """Something that compiled code takes for constant. It still holds while `read() is seen`."""
 
     read: Callable[[], object]
     seen: object
-    kept: object  # What is known by its id must not be freed.
 
 
 class Dependencies:
@@ -94,7 +93,7 @@ class Dependencies:
             self._parts.append(f"{value.dtype}{value.shape}{value.strides}")
             if value.nbytes <= _LARGEST_FROZEN_BYTES:
                 self._parts.append(hashlib.sha256(value.tobytes()).hexdigest())
-                self._watch(value, "", value.tobytes, None, by_user)
+                self._watch_contents(value, value.tobytes, by_user)
         elif isinstance(value, Dispatcher):
             fixed = () if value._can_compile else value.nopython_signatures
             self._parts.append(repr((sorted(value.targetoptions.items()), value.locals, fixed)))
@@ -115,12 +114,13 @@ class Dependencies:
             self.is_complete &= origin(defined) not in _USERS
         elif by_user:  # Only Python that runs in the compiler can read these.
             self.is_complete = False
-            self._watch(value, "", lambda: list(map(id, _contents(value))), _contents(value), by_user)
-            self._describe(_contents(value), by_user)
+            contents = _contents(value)  # Holding them keeps their ids their own.
+            self._watch_contents(value, lambda: (id(contents), *map(id, _contents(value))), by_user)
+            self._describe(contents, by_user)
 
     def _describe_function(self, function: FunctionType, is_users: bool) -> None:
         names, scope = mentioned_names(function.__code__), function.__globals__
-        for attribute in ("__code__", "__defaults__"):
+        for attribute in ("__code__", "__defaults__") if function.__defaults__ else ("__code__",):
             self._bind(function, attribute, partial(getattr, function, attribute), is_users)
         self._describe(tuple((function.__kwdefaults__ or {}).items()), is_users)
         found = [
@@ -150,7 +150,7 @@ class Dependencies:
                 self._bind(kind, name, partial(getattr, kind, name, None), is_users)
             # A method that is added takes the place of a default one.
             for base in kind.__mro__[:-2]:
-                self._watch(base, "", vars(base).__len__, None, is_users)
+                self._watch(base, "", vars(base).__len__, is_users)
         else:
             self.is_complete = False
             for name in dir(kind):
@@ -178,16 +178,18 @@ class Dependencies:
     def _bind(self, owner: object, name: str, read: Callable[[], object], by_user: bool) -> object:
         """Describe the value that a name has, and watch for its getting another."""
         value = read()
-        self._watch(owner, name, lambda: id(read()), value, by_user)
+        self._watch(owner, name, read, by_user)
         self._parts.append(name)
         self._describe(value, by_user)
         return value
 
-    def _watch(
-        self, owner: object, name: str, read: Callable[[], object], kept: object, by_user: bool
-    ) -> None:
+    def _watch_contents(self, owner: object, read: Callable[[], object], by_user: bool) -> None:
+        contents = read()
+        self._watch(owner, "", lambda: read() == contents, by_user)
+
+    def _watch(self, owner: object, name: str, read: Callable[[], object], by_user: bool) -> None:
         if (id(owner), name) not in self.watches:
-            watch = self.watches[id(owner), name] = Watch(read, read(), (owner, kept))
+            watch = self.watches[id(owner), name] = Watch(read, read())
             if by_user:
                 self.users_watches.append(watch)
 

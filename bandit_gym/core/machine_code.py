@@ -70,7 +70,8 @@ def machine_code(
 
 def forget_outdated(needs: Dependencies) -> None:
     """Numba keeps each function as it first compiled it, and would build that into new code."""
-    if any(_compiled_with.get(key, watch).seen != watch.seen for key, watch in needs.watches.items()):
+    earlier = (_compiled_with[key] for key in needs.watches if key in _compiled_with)
+    if any(read() is not seen for read, seen in earlier):
         _current.clear()  # Any function may have the changed one inlined.
     _compiled_with.update(needs.watches)
     outdated = {id(function): function for function in needs.functions if id(function) not in _current}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.cgutils import unpack_tuple
+from numba.core.cgutils import alloca_once_value, unpack_tuple
 
 from bandit_gym.core.kernel import intrinsic, kernel
 
@@ -118,3 +118,13 @@ def sine(x: float) -> float:
     """sin x for |x| ≤ π/2, to 10⁻¹¹."""
     result: float = x * polynomial(x * x, _SIN)
     return result
+
+
+@intrinsic
+def local_zero(typing_context: Any) -> Any:
+    """A pointer to a float on the stack, through which a callee can answer. Inlining makes it a register."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return alloca_once_value(builder, context.get_constant(types.float64, 0.0))
+
+    return types.CPointer(types.float64)(), emit

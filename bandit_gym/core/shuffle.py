@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.kernel import compiled, kernel
-from bandit_gym.core.random import mix, step_key
+from bandit_gym.core.kernel import compiled
+from bandit_gym.core.random import short_mix
 
 _ROUNDS = 8
+_SPREAD = 0x9E3779B9
 _LEAST_SIDE = 8  # On a smaller grid, these few rounds would favour some orders.
 
 
@@ -19,21 +20,21 @@ class Shuffle(NamedTuple):
     n: int
     side: int
 
-    def at(self, place: int, key: Any) -> int:
-        high, low = np.uint32(place) // np.uint32(self.side), np.uint32(place) % np.uint32(self.side)
-        left: Any = np.int64(high)
-        right: Any = np.int64(low)
-        while True:
-            for number in range(_ROUNDS):
-                left, right = right, _shifted(left, step_key(key, right * _ROUNDS + number), self.side)
-            if left * self.side + right < self.n:
-                return int(left * self.side + right)
+    def scrambled(self, cell: int, key: Any) -> int:
+        """A permutation of the grid's cells. It has no branch, so that lanes vectorise."""
+        side, low, salt = np.uint32(self.side), np.uint32(key), np.uint32(key >> np.uint64(32))
+        left, right = np.uint32(np.uint32(cell) // side), np.uint32(np.uint32(cell) % side)
+        for number in range(_ROUNDS):
+            bits = short_mix(np.uint32(low + (right * _ROUNDS + number) * _SPREAD), salt)
+            total = np.uint32(left + (np.uint64(bits) * np.uint64(side) >> np.uint64(32)))
+            left, right = right, min(total, np.uint32(total - side))  # The sum, modulo the side.
+        return int(np.int64(left) * self.side + np.int64(right))
 
-
-@kernel
-def _shifted(digit: Any, key: Any, base: int) -> Any:
-    total = digit + np.int64((mix(key) >> np.uint64(32)) * np.uint64(base) >> np.uint64(32))
-    return total - base if total >= base else total
+    def settled(self, cell: int, key: Any) -> int:
+        """Of a `scrambled` place, the item there."""
+        while cell >= self.n:
+            cell = self.scrambled(cell, key)
+        return cell
 
 
 def shuffle_of(n: int) -> Shuffle:

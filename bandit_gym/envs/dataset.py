@@ -10,9 +10,10 @@ import numpy as np
 from bandit_gym.core import checks
 from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.shuffle import Shuffle, shuffle_of
+from bandit_gym.core.simd import each_lane
 from bandit_gym.envs.contextual import ContextualBandit
 from bandit_gym.envs.custom import TabulatedNoise, tabulate
 from bandit_gym.envs.engine import World, context_rng
@@ -30,22 +31,27 @@ class MeansByLabel(NamedTuple):
     order: Shuffle
     replacement: int
 
-    def row(self, world: World, lane: int) -> int:
-        if self.replacement:
-            return context_rng(world, lane).integer(self.order.n)
-        # An episode's last observation, which no step answers, may lie beyond the rows.
-        return self.order.at(min(world.step[0], self.order.n - 1), world.order_key[lane])
-
     def pose(self, world: World, context: Array) -> None:
         n_arms, lanes = world.means.shape
+        # An episode's last observation, which no step answers, may lie beyond the rows.
+        each_lane(lanes, _draw_row, (self, world, min(world.step[0], self.order.n - 1)))
         for lane in range(lanes):
-            row = self.row(world, lane)
+            row = self.order.settled(world.noise_offset[lane], world.order_key[lane])
             label = self.labels[row]
             world.noise_offset[lane] = label * n_arms
             for feature in range(len(context)):
                 context[feature, lane] = self.rows[row, feature]
             for arm in range(n_arms):
                 world.means[arm, lane] = self.payoffs[label, arm]
+
+
+@kernel
+def _draw_row(lane: int, table: MeansByLabel, world: World, place: int) -> None:
+    """Into `noise_offset`, which `pose` then overwrites."""
+    if table.replacement:
+        world.noise_offset[lane] = context_rng(world, lane).integer(table.order.n)
+    else:
+        world.noise_offset[lane] = table.order.scrambled(place, world.order_key[lane])
 
 
 class DatasetBandit(ContextualBandit):

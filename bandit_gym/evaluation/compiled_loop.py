@@ -140,7 +140,7 @@ def _play(agent: Agent, plan: Plan, runs: range, report: Report, lanes: int, sho
     if shortcuts:
         choose, learn = engine.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
     else:
-        choose = engine.bind_choice(block.state, agent.n_arms, streams, turn, wary=True)
+        choose = engine.bind_choice(block.state, agent.n_arms, streams, turn)
         learn = engine.bind_learning(block.state, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
