@@ -204,7 +204,7 @@ def test_a_generator_that_follows_the_seed_is_left_alone():
     env = gym.make("MAB-Bernoulli-v0", n_arms=ARMS, horizon=STEPS)
 
     def factory(seed):
-        return Gambler(np.random.default_rng(seed).random)
+        return Gambler(np.random.Generator(np.random.PCG64(seed).jumped()).random)
 
     results = evaluate(
         env, {"a": factory, "b": lambda seed: EpsilonGreedy(ARMS, seed=seed)}, runs=3, trace=True

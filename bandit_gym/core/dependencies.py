@@ -164,9 +164,8 @@ class Dependencies:
             for module in list(self._users_modules):
                 self._bind_names(module, list(self._users_names), True)
             for target, name, definition in overloads:
-                if (id(target) in self._seen or name in self._users_names) and id(
-                    definition
-                ) not in self._seen:
+                is_used = id(target) in self._seen or name in self._users_names
+                if is_used and id(definition) not in self._seen:
                     self.is_complete = False
                     self._describe(definition, True)
                     self.functions.append(target)

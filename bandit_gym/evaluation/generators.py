@@ -17,7 +17,8 @@ from bandit_gym.evaluation.reach import reachable
 
 
 class Generator(NamedTuple):
-    """
+    """A handle on the generator `source`.
+
     Attributes:
         state: gives a picklable copy of where it stands, which `restore` takes.
         is_unused: whether nothing has been drawn since it was seeded.
@@ -64,27 +65,14 @@ def _is_generator(value: Any) -> bool:
     return isinstance(value, kinds | seeding.Seeded) or _is_torch(value)
 
 
-def _of_agent(agent: seeding.Seeded) -> Generator:
-    seed = partial(seeding.Seeded.reseed, agent)  # Its own `reseed` also forgets what awaits a reward.
-    return Generator(agent, seed, agent._stream, agent._resume, lambda: not agent._stream()[1])
-
-
 def _is_torch(value: object) -> bool:
     return type(value) is getattr(sys.modules.get("torch"), "Generator", None)
 
 
 def _generator(source: Any) -> Generator:
     if isinstance(source, np.random.Generator | np.random.BitGenerator):
-        bits: Any = getattr(source, "bit_generator", source)
-
-        def is_unused() -> bool:
-            return (
-                repr(type(bits)(bits.seed_seq).state) == repr(bits.state)
-                and not bits.seed_seq.n_children_spawned
-            )
-
-        # Unlike a new `state`, `__init__` also reaches what `spawn` gives.
-        return Generator(bits, bits.__init__, bits.__getstate__, bits.__setstate__, is_unused)
+        return _of_bits(getattr(source, "bit_generator", source))
+    # A Mersenne Twister that has just been seeded stands at the end of its 624 words.
     if isinstance(source, np.random.RandomState):
         state = partial(source.get_state, legacy=False)
         return Generator(source, source.seed, state, source.set_state, lambda: state()["state"]["pos"] >= 623)
@@ -92,32 +80,42 @@ def _generator(source: Any) -> Generator:
         return Generator(
             source, source.seed, source.getstate, source.setstate, lambda: source.getstate()[1][-1] == 624
         )
-    if isinstance(source, BanditEnv):
-        return _of_episode(source)
     if isinstance(source, seeding.Seeded):
-        return _of_agent(source)
+        seed = partial(seeding.Seeded.reseed, source)  # An agent's own would forget what awaits a reward.
+        return Generator(source, seed, source._stream, source._resume, lambda: not source._stream()[1])
+    return _of_episode(source) if isinstance(source, BanditEnv) else _of_torch(source)
 
-    def has_not_drawn() -> bool:
-        return bool(type(source)().manual_seed(source.initial_seed()).get_state().equal(source.get_state()))
 
-    def seed(number: int) -> None:
-        source.manual_seed(number)
+def _of_bits(bits: Any) -> Generator:
+    sequence = bits.seed_seq
 
-    def restore(state: bytes) -> None:
-        source.set_state(sys.modules["torch"].frombuffer(bytearray(state), dtype=sys.modules["torch"].uint8))
+    def is_unused() -> bool:
+        return repr(type(bits)(sequence).state) == repr(bits.state) and not sequence.n_children_spawned
 
-    return Generator(source, seed, lambda: source.get_state().numpy().tobytes(), restore, has_not_drawn)
+    # Unlike a new `state`, `__init__` also reaches what `spawn` gives.
+    return Generator(
+        bits, bits.__init__, lambda: bits.state, lambda state: bits.__setstate__((state, sequence)), is_unused
+    )
+
+
+def _of_torch(source: Any) -> Generator:
+    def state(of: Any = source) -> Any:
+        return of.get_state().numpy()
+
+    def is_unused() -> bool:
+        return np.array_equal(state(type(source)(source.device).manual_seed(source.initial_seed())), state())
+
+    def restore(earlier: Any) -> None:
+        source.set_state(sys.modules["torch"].from_numpy(earlier))
+
+    return Generator(source, source.manual_seed, state, restore, is_unused)
 
 
 def _of_episode(env: BanditEnv) -> Generator:
     """One of our environments, once it has been reset, no longer draws from its `np_random`."""
     simulation = env._present()
-    keys = (
-        simulation.world.seed,
-        simulation.world.noise_key,
-        simulation.world.context_key,
-        simulation.world.problem_key,
-    )
+    world = simulation.world
+    keys = world.seed, world.noise_key, world.context_key, world.problem_key
 
     def restore(state: list[int]) -> None:
         for key, value in zip(keys, state, strict=True):

@@ -5,9 +5,10 @@ that `reset` or the factory then makes or seeds without regard to the run's seed
 """
 
 import copy
+import hashlib
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -23,7 +24,6 @@ from bandit_gym.evaluation.entrants import Entrant
 from bandit_gym.evaluation.generators import Generator, generators_of, global_generators
 from bandit_gym.evaluation.seeds import second_seed
 
-_AGENT, _ENVIRONMENT, _PROCESS, _AFTERWARDS = range(4)
 _one_thread = threading.RLock()  # Threads would draw from each other's global generators.
 
 
@@ -41,7 +41,11 @@ class Start(NamedTuple):
 
 
 class Starter:
-    """Sets runs up. It seeds generators that others may use too, so make it with `starting`."""
+    """Sets runs up. It seeds generators that others may use too, so make it with `starting`.
+
+    Attributes:
+        common: the generators that all runs start from, by their paths.
+    """
 
     def __init__(self, contestant: Contestant, arena: Arena) -> None:
         self._arena, self._wayward, entrant = arena, contestant.wayward, contestant.entrant
@@ -53,23 +57,20 @@ class Starter:
         self._entrant = (
             copy.copy(entrant) if isinstance(entrant, Agent) and not self._has_plain_agent else entrant
         )
-        self._sides = self._generators_of(self._entrant, self._env)
+        self.common = self._generators_of(self._entrant, self._env)
 
     def start(self, seed: int) -> Start:
-        for side, generators in enumerate(self._sides):
-            _seed(generators.values(), seed, side)
+        _seed(self.common, f"before {seed}")
         env = fresh_copy(self._env)
         observation, _ = env.reset(seed=seed)  # First, so that every agent meets the same problem.
         start = Start(env, observation, self._new_agent(seed))
         if self._wayward:
             found = self.generators(start)
-            _seed([found[path] for path in self._wayward if path in found], seed, _AFTERWARDS)
+            _seed({path: found[path] for path in self._wayward if path in found}, f"after {seed}")
         return start
 
-    def generators(self, start: Start | None = None) -> dict[str, Generator]:
-        """Those of a run, or those that all runs start from."""
-        sides = self._sides if start is None else self._generators_of(start.agent, start.env)
-        return {path: generator for side in sides for path, generator in side.items()}
+    def generators(self, start: Start) -> dict[str, Generator]:
+        return self._generators_of(start.agent, start.env)
 
     def check_later_generators(
         self, played: Start, at_first: Mapping[str, Generator], seed: int, play: Callable[[Start], object]
@@ -84,13 +85,10 @@ class Starter:
             for path in (path for path in later if later[path] != states.get(path)):
                 raise _unrepeatable(path, "is made during a run")
 
-    def _generators_of(self, agent: Any, env: Env) -> list[dict[str, Generator]]:
-        """By side, so that the environment's seeds do not depend on how many generators an agent has."""
-        return [
-            {} if self._has_plain_agent else generators_of(agent, "agent"),
-            {} if self._has_plain_env else generators_of(env, "env"),
-            global_generators(),
-        ]
+    def _generators_of(self, agent: Any, env: Env) -> dict[str, Generator]:
+        """The environment's come later, so that one which both reach gets the same seed for any agent."""
+        of_agent = {} if self._has_plain_agent else generators_of(agent, "agent")
+        return of_agent | ({} if self._has_plain_env else generators_of(env, "env")) | global_generators()
 
     def _new_agent(self, seed: int) -> Actor:
         entrant, arena = self._entrant, self._arena
@@ -108,7 +106,7 @@ def starting(contestant: Contestant, arena: Arena) -> Iterator[Starter]:
     """Afterwards, each generator that was there before stands where it stood."""
     with _one_thread:
         starter = Starter(contestant, arena)
-        earlier = [(generator, generator.state()) for generator in starter.generators().values()]
+        earlier = [(generator, generator.state()) for generator in starter.common.values()]
         try:
             yield starter
         finally:
@@ -143,8 +141,8 @@ def _states(generators: Mapping[str, Generator]) -> dict[str, bytes]:
     return {path: pickle.dumps(generator.state()) for path, generator in generators.items()}
 
 
-def _seed(generators: Iterable[Generator], seed: int, purpose: int) -> None:
-    if listed := list(generators):
-        numbers = np.random.SeedSequence([seed, purpose, 1]).generate_state(len(listed))
-        for generator, number in zip(listed, numbers.tolist(), strict=True):
-            generator.seed(number)
+def _seed(generators: Mapping[str, Generator], occasion: str) -> None:
+    """By its path, so that a generator's seed does not depend on which others there are."""
+    for path, generator in generators.items():
+        digest = hashlib.blake2s(f"{occasion} {path}".encode(errors="replace"), digest_size=4)
+        generator.seed(int.from_bytes(digest.digest()))

@@ -66,7 +66,8 @@ def _parts(value: Any, packages: Collection[str]) -> Iterator[tuple[int | str, o
     if isinstance(attributes, dict):
         yield from ((f"@.{name}", held) for name, held in list(attributes.items()))
     if isinstance(value, dict):
-        yield from ((f"@[{key!r}]", held) for key, held in list(value.items()) if type(held) not in _ATOMS)
+        for place, (key, held) in enumerate(list(value.items())):
+            yield f"@[{key!r}]" if type(key) in _ATOMS and type(held) not in _ATOMS else place, held
     elif isinstance(value, list | tuple | deque):
         yield from enumerate(list(value))
     else:  # Slots, bound methods, partial functions and iterators.
