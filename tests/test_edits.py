@@ -81,6 +81,7 @@ EDITS = {
     ),
     "a helper that is not inlined": ("C = 2.0\n" + RECURSIVE + INDEX("helper(int(5 * x))"), "C = 3.0"),
     "a ufunc's global": ("C = 2.0\n@numba.vectorize(['f8(f8)'])\n" + TIMES_C, "C = 3.0"),
+    "a cfunc's global": ("C = 2.0\n@numba.cfunc('f8(f8)')\n" + TIMES_C, "C = 3.0"),
     "an overload": (
         "C = {'c': 2.0}\ndef helper(x): pass\n@overload(helper)\ndef _(x):\n c = C['c']\n return lambda x: c"
         + INDEX("helper(x)"),

@@ -6,6 +6,7 @@ import copy
 import importlib
 import random
 import sys
+from collections import defaultdict
 from functools import partial
 from types import SimpleNamespace
 
@@ -175,7 +176,9 @@ def test_generators_are_left_where_they_stood():
         return (random.random() + np.random.rand() + GLOBAL.random() + held.act() / ARMS) / 4
 
     before = states()
-    draws("a factory", lambda: draw)
+    draws("an environment", lambda: draw)
+    for where in ("a reset", "a factory"):
+        draws(where, lambda: np.random.seed(1) or draw)
     assert states() == before
 
 
@@ -255,6 +258,64 @@ class Lazy:
 def test_what_cannot_be_repeated_is_refused_by_name(make, message, where):
     with pytest.raises(InputError, match=message):
         draws(where, make)
+
+
+class LazyConstant:
+    def __call__(self):
+        self.rng = getattr(self, "rng", None) or np.random.default_rng(42)
+        return self.rng.random()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: used(np.random.default_rng(42)), r"env\.draw\.held is a generator with a constant seed"),
+        (
+            lambda: np.random.seed(0) or partial(float, np.random.rand()),
+            r"numpy\.random is a generator with a constant",
+        ),
+        (LazyConstant, r"env\.draw\.rng is a generator with a constant seed"),
+    ],
+)
+def test_noise_that_every_run_would_repeat_is_refused(make, message):
+    with pytest.raises(InputError, match=message):
+        draws("a reset", make)
+
+
+class Cycling:
+    """It plays the least pulled arm."""
+
+    def __init__(self, pulls):
+        self.pulls = pulls
+
+    def act(self, context):
+        return min(range(3), key=self.pulls.__getitem__)
+
+    def update(self, arm, reward, context):
+        self.pulls[arm] += 1
+
+
+@pytest.mark.parametrize("pulls", [np.zeros(3), [0, 0, 0], dict.fromkeys(range(3), 0), defaultdict(int)])
+def test_learning_that_runs_would_share_is_refused(pulls):
+    env = gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=STEPS)
+    with pytest.raises(InputError, match="agent's pulls is shared by all runs"):
+        evaluate(env, {"a": lambda seed: Cycling(pulls)}, runs=3)
+    assert not any(pulls[arm] for arm in range(3))
+    inner = UCB1(3)
+    with pytest.raises(InputError, match=r"agent's inner.* is shared by all runs"):
+        evaluate(env, {"a": lambda seed: SimpleNamespace(act=inner.act, update=inner.update)}, runs=3)
+
+
+def test_a_users_own_tally_counts_each_run_once():
+    tally, log = np.zeros(1), []
+
+    def draw():
+        tally[0] += 1
+        log.append(1.0)
+        return 0.5
+
+    draws("a factory", lambda: draw)
+    assert tally[0] == len(log) == RUNS * STEPS
 
 
 def test_workers_see_a_modules_global_as_it_now_stands(tmp_path, monkeypatch):

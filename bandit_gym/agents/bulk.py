@@ -193,7 +193,7 @@ def _length(name: str, column: Any) -> int:
 
 def _rows(column: Any) -> Any:
     """A data frame iterates over its column names, so it goes by way of an array."""
-    return column.to_numpy() if hasattr(column, "to_numpy") else column
+    return np.asarray(column) if hasattr(column, "to_numpy") else column
 
 
 def _context_table(agent: "Agent", contexts: Any, count: int) -> Array:

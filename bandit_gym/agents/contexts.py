@@ -1,6 +1,6 @@
 """Matches a context's columns by their names, where it has any, and its rows by the arms' labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +17,15 @@ def arranged(context: Any, known: Names, arms: Labels | None) -> tuple[Any, Name
     Args:
         arms: if a context has a row for each.
     """
+    if isinstance(context, Mapping):
+        raise InputError(
+            f"the context is {shown(context)}; give its values, or keep the names with pandas.Series(context)"
+        )
+    if any(name.startswith("_") for name in getattr(context, "_fields", ())):
+        raise InputError(
+            f"the context's fields are {shown(context._fields)}, so some have lost their names, as in "
+            "itertuples; give the frame itself, or its rows from iloc"
+        )
     if _is_pandas(context) and arms is not None and arms.are_in(context.index):
         context = context.loc[list(arms.all)]
         if context.ndim == 1:

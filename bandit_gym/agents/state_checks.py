@@ -63,7 +63,8 @@ def check_as_constructed(agent: "Agent", action: str) -> None:
     if is_built_in(type(agent)) and not agent._has_replaced_state:
         return
     rebuilt = getattr(type(agent)(**agent.parameters), "_state", None)
-    made = {name: value for name, _, value in _fields(rebuilt)} if type(rebuilt) is type(agent.state) else {}
+    is_alike = type(rebuilt).__qualname__ == type(agent.state).__qualname__  # A notebook may define it anew.
+    made = {name: value for name, _, value in _fields(rebuilt)} if is_alike else {}
     for name, role, value in _fields(agent.state):
         is_learned = isinstance(value, np.ndarray) and (role != Shared or agent.learns_tables)
         if name not in made or not (is_learned or np.array_equal(value, made[name], equal_nan=True)):

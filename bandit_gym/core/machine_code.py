@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba import config
 from numba.core.caching import CompileResultCacheImpl
+from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
@@ -84,6 +85,11 @@ def forget_outdated(needs: Dependencies) -> None:
             _recompile_jitted(function)
         elif isinstance(function, DUFunc):
             _recompile_ufunc(function._dispatcher)
+        elif isinstance(function, CFunc):
+            _results.append(function._library)  # Its earlier address may still be called.
+            function._cache.flush()
+            function.compile()
+            vars(function).pop("ctypes", None)
     _current.update(outdated)
 
 

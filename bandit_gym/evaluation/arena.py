@@ -153,6 +153,11 @@ def _episode_length(env: Env, name: str, longest: int) -> int:
     env.action_space.seed(0)
     action = env.action_space.sample()
     for step in range(1, longest + 1):
-        if any(env.step(action)[2:4]):
+        if len(outcome := env.step(action)) != 5:
+            raise InputError(
+                f"{name}.step gives {len(outcome)} values; Gymnasium's gives the observation, the reward, "
+                "terminated, truncated and the info"
+            )
+        if any(outcome[2:4]):
             return step
     raise InputError(f"{name} has not ended after {longest:,} steps; wrap it in gymnasium.wrappers.TimeLimit")

@@ -16,6 +16,7 @@ from bandit_gym.envs.wrapping import is_built_in
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.feedback import IMMEDIATE, Feedback
+from bandit_gym.evaluation.generators import generators_of, global_generators, restoring
 
 Entrant: TypeAlias = Agent | BatchAgent | Callable[[int], Actor]
 
@@ -111,10 +112,12 @@ def _sample(factory: Any) -> Actor:
     if not callable(factory) or (hasattr(factory, "act") and not isinstance(factory, type)):
         raise InputError(f"copies of {shown(factory)} would all share one random stream; {remedy}")
     _check_takes_a_seed(factory)
-    agent: Actor = factory(0)
+    with restoring(generators_of(factory, "agent") | global_generators()):
+        agent: Actor = factory(0)
+        other = factory(1)
     if not (_takes(agent, "act", 1) and _takes(agent, "update", 3)):
         raise InputError(f"{shown(agent)} needs the methods act(context) and update(arm, reward, context)")
-    if factory(1) is agent:
+    if other is agent:
         raise InputError(f"every run would get the same object, and what the last one learned; {remedy}")
     return agent
 

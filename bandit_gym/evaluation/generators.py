@@ -2,7 +2,8 @@
 
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -55,6 +56,17 @@ def global_generators() -> dict[str, Generator]:
         )
         found[f"Numba's {name}"] = Generator(_helperlib, seed, state, restore, lambda: False)
     return found
+
+
+@contextmanager
+def restoring(generators: Mapping[str, Generator]) -> Iterator[None]:
+    """Afterwards, each stands where it stood."""
+    earlier = [(generator, generator.state()) for generator in generators.values()]
+    try:
+        yield
+    finally:
+        for generator, state in earlier:
+            generator.restore(state)
 
 
 def _is_generator(value: Any) -> bool:
@@ -124,4 +136,7 @@ def _of_episode(env: BanditEnv) -> Generator:
     def seed(number: int) -> None:
         simulation.divert(np.array([number], np.uint64))
 
-    return Generator(env, seed, lambda: [int(key[0]) for key in keys], restore, lambda: False)
+    def is_unused() -> bool:
+        return not (world.step[0] or env.redrawn or env.problem.context_size)
+
+    return Generator(env, seed, lambda: [int(key[0]) for key in keys], restore, is_unused)

@@ -3,8 +3,8 @@
 import itertools
 import math
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from bandit_gym.envs.base import checked_action
 from bandit_gym.evaluation import cluster
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report
 from bandit_gym.evaluation.feedback import IMMEDIATE, LateUpdates, kept
+from bandit_gym.evaluation.first_run import watched
 from bandit_gym.evaluation.independence import Contestant, Start, Starter, examined, starting
 from bandit_gym.evaluation.parcels import can_travel, local_modules_by_value
 from bandit_gym.evaluation.plan import Plan
@@ -68,14 +69,15 @@ def _play_runs(starter: Starter, plan: Plan, runs: range, report: Report) -> Bat
     cells: Any = turn.arm.data, turn.reward.data, gap.data
     (arm_cell, reward_cell, gap_cell), record = cells, tally.record.run
     rewards_changed, searches, searcher = False, Searches.blank(len(runs), arena), None
+    play = partial(_episode, plan=plan)
     for run, seed in enumerate(run_seeds(plan.seed, runs).tolist()):
         env, _, agent = start = starter.start(seed)
-        at_first = starter.generators(start) if runs[run] == 0 else None
+        steps = play(start) if runs[run] else watched(starter, start, seed, play)
         bandit: Any = None if arena.bandit is None else env.unwrapped
         counts = [0] * arena.n_actions
         searcher = agent if isinstance(agent, Identifier) else None
         searching = searcher is not None and not searcher.stopped
-        for step, (arm, reward, regret) in enumerate(_episode(start, plan), 1):
+        for step, (arm, reward, regret) in enumerate(steps, 1):
             arm_cell[0], reward_cell[0], gap_cell[0] = arm, reward, regret
             record()
             counts[arm] += 1
@@ -86,10 +88,6 @@ def _play_runs(starter: Starter, plan: Plan, runs: range, report: Report) -> Bat
             if step % _STEPS_A_REPORT == 0:
                 report(_STEPS_A_REPORT)
         report(arena.horizon % _STEPS_A_REPORT)
-        if at_first is not None:
-            starter.check_later_generators(
-                start, at_first, seed, lambda again: deque(_episode(again, plan), 0)
-            )
         pulls[:, 0], means[:, 0] = (counts, 0) if bandit is None else (bandit.pulls, bandit.means)
         if searcher is not None:
             choice, positions = searcher.recommend(), _positions(agent)

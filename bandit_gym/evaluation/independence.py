@@ -21,7 +21,8 @@ from bandit_gym.core.lanes import new_turn
 from bandit_gym.evaluation.arena import Arena, Env, fresh_copy
 from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.entrants import Entrant
-from bandit_gym.evaluation.generators import Generator, generators_of, global_generators
+from bandit_gym.evaluation.generators import Generator, generators_of, global_generators, restoring
+from bandit_gym.evaluation.reach import reachable
 from bandit_gym.evaluation.seeds import second_seed
 
 _one_thread = threading.RLock()  # Threads would draw from each other's global generators.
@@ -60,9 +61,7 @@ class Starter:
         self.common = self._generators_of(self._entrant, self._env)
 
     def start(self, seed: int) -> Start:
-        _seed(self.common, f"before {seed}")
-        env = fresh_copy(self._env)
-        observation, _ = env.reset(seed=seed)  # First, so that every agent meets the same problem.
+        env, observation = self._reset(seed)  # First, so that every agent meets the same problem.
         start = Start(env, observation, self._new_agent(seed))
         if self._wayward:
             found = self.generators(start)
@@ -72,18 +71,18 @@ class Starter:
     def generators(self, start: Start) -> dict[str, Generator]:
         return self._generators_of(start.agent, start.env)
 
-    def check_later_generators(
-        self, played: Start, at_first: Mapping[str, Generator], seed: int, play: Callable[[Start], object]
-    ) -> None:
-        """Generators that a run made on its way cannot be seeded. They must end alike in a replay."""
-        known = {id(generator.source) for generator in at_first.values()}
-        found = self.generators(played).items()
-        later = _states({path: each for path, each in found if id(each.source) not in known})
-        if later:
-            play(again := self.start(seed))
-            states = _states(self.generators(again))
-            for path in (path for path in later if later[path] != states.get(path)):
-                raise _unrepeatable(path, "is made during a run")
+    def generators_after_reset(self, seed: int) -> dict[str, Generator]:
+        return self._generators_of(None, self._reset(seed)[0])
+
+    def shared(self, is_wanted: Callable[[object], bool]) -> dict[str, Any]:
+        """What is wanted of all that the runs start from."""
+        of_agent = {} if self._has_plain_agent else reachable(self._entrant, "agent", is_wanted)
+        return of_agent | ({} if self._has_plain_env else reachable(self._env, "env", is_wanted))
+
+    def _reset(self, seed: int) -> tuple[Env, Any]:
+        _seed(self.common, f"before {seed}")
+        env = fresh_copy(self._env)
+        return env, env.reset(seed=seed)[0]
 
     def _generators_of(self, agent: Any, env: Env) -> dict[str, Generator]:
         """The environment's come later, so that one which both reach gets the same seed for any agent."""
@@ -106,38 +105,38 @@ def starting(contestant: Contestant, arena: Arena) -> Iterator[Starter]:
     """Afterwards, each generator that was there before stands where it stood."""
     with _one_thread:
         starter = Starter(contestant, arena)
-        earlier = [(generator, generator.state()) for generator in starter.common.values()]
-        try:
+        with restoring(starter.common):
             yield starter
-        finally:
-            for generator, state in earlier:
-                generator.restore(state)
 
 
 def examined(entrant: Entrant, arena: Arena) -> Contestant:
     """Set runs up with one seed twice and with another, and see which generators follow the seed."""
     with starting(Contestant(entrant), arena) as starter:
-        other, again = (_states(starter.generators(starter.start(seed))) for seed in (1, 2))
+        other, generators = states_of(starter.generators_after_reset(1)), starter.generators_after_reset(2)
+        for path, state in states_of(generators).items():
+            if state == other.get(path) and not generators[path].is_unused():
+                raise refusal(path, "with a constant seed that reset draws from")
+        other, again = (states_of(starter.generators(starter.start(seed))) for seed in (1, 2))
         generators = starter.generators(starter.start(2))
         wayward, owners = [], dict[bytes, object]()
         # The environment's come first, and so keep a stream that the agent's would repeat.
-        for path, state in reversed(_states(generators).items()):
+        for path, state in reversed(states_of(generators).items()):
             if state != again.get(path) and not generators[path].is_unused():
-                raise _unrepeatable(path, "is drawn from as a run is set up")
+                raise refusal(path, "without a seed that is drawn from as a run is set up")
             is_twin = owners.setdefault(state, generators[path].source) is not generators[path].source
             if state != again.get(path) or state == other.get(path) or is_twin:
                 wayward.append(path)
     return Contestant(entrant, tuple(wayward))
 
 
-def _unrepeatable(path: str, when: str) -> InputError:
+def refusal(path: str, fault: str) -> InputError:
     return InputError(
-        f"{path} is a generator without a seed that {when}, so runs could not be repeated; "
-        "make it from the seed that reset or the agent's factory is given"
+        f"{path} is a generator {fault}, so runs would not be independent and repeatable; make it from the "
+        "seed that reset or the agent's factory is given, or draw a fixed problem in __init__"
     )
 
 
-def _states(generators: Mapping[str, Generator]) -> dict[str, bytes]:
+def states_of(generators: Mapping[str, Generator]) -> dict[str, bytes]:
     return {path: pickle.dumps(generator.state()) for path, generator in generators.items()}
 
 

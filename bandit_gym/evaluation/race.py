@@ -7,19 +7,22 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
+import gymnasium as gym
 from joblib import cpu_count
 from tqdm import tqdm
 
 from bandit_gym.agents import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
-from bandit_gym.envs.wrapping import Env
+from bandit_gym.envs import InformationState
+from bandit_gym.envs.wrapping import Env, is_bare
 from bandit_gym.evaluation import batch_loop, cluster, compiled_loop, gpu_loop, gymnasium_loop
-from bandit_gym.evaluation.arena import OptimalMean, bayes_optimal_regret, survey
+from bandit_gym.evaluation.arena import OptimalMean, bayes_optimal_regret, make_env, survey
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
 from bandit_gym.evaluation.bounds import bounds_of
 from bandit_gym.evaluation.entrants import Entrant, check_entrants, runs_compiled
 from bandit_gym.evaluation.feedback import IMMEDIATE, checked_feedback, feedback_note
+from bandit_gym.evaluation.generators import generators_of, global_generators, restoring
 from bandit_gym.evaluation.kept import Kept
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.pool import Pool
@@ -106,7 +109,10 @@ class Race:
     ) -> None:
         runs, seed = checks.whole("runs", runs, 1, MAX_RUNS), checks.seed("seed", seed)
         checks.choice("device", device, ["cpu", "cuda"])
-        arena = survey(env, optimal_mean)
+        env = make_env(env) if isinstance(env, str) else env
+        is_played = isinstance(env, gym.Env) and not is_bare(env, InformationState)
+        with restoring(generators_of(env, "env") | global_generators() if is_played else {}):
+            arena = survey(env, optimal_mean)  # It may play an episode.
         feedback = checked_feedback(delay, batch_size, arena)
         if isinstance(agents, Mapping):  # As they stand now: other threads may be serving with them.
             agents = {name: copy.copy(one) if isinstance(one, Agent) else one for name, one in agents.items()}

@@ -64,6 +64,13 @@ def test_other_columns_are_refused_by_name():
         agent.act_many([FRAME.iloc[0], FRAME.iloc[1].rename({"age": "years"})])
 
 
+def test_contexts_without_usable_names_are_refused():
+    spaced = FRAME.add_suffix(" $").itertuples(index=False)
+    for context, advice in ((next(spaced), "lost their names"), ({"age": 1, "income": 2}, "pandas.Series")):
+        with pytest.raises(InputError, match=advice):
+            LinUCB(2, 2).act(context)
+
+
 def test_a_refused_call_leaves_no_names():
     agent = LinUCB(2, 2)
     with pytest.raises(InputError):
@@ -139,6 +146,8 @@ def test_decimals_and_fractions_are_numbers(number):
     assert agent.scores().tolist() == [19.99, 0.5]
     agent.update_many([1, 1], pd.Series([number(1), number("0.5")]))
     assert agent.scores().tolist() == [19.99, 0.75]
+    agent.update_many([1, 1], pa.array([Decimal(1), Decimal("1.5")]))
+    assert agent.scores()[1] == 1
     linear = LinUCB(2, 2)
     np.testing.assert_array_equal(linear.scores([number("0.5"), 2]), linear.scores([0.5, 2]))
     for bad in ("NaN", "sNaN", "Infinity", "1e400"):

@@ -118,6 +118,14 @@ def test_a_setting_that_a_file_would_lose_is_refused(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "agent", Mine).scores(), seeded.scores())
 
 
+def test_an_agent_can_be_saved_after_its_state_is_defined_anew(monkeypatch, tmp_path):
+    agent = Mine(3, seed=0)
+    agent.update(1, 2.0)
+    monkeypatch.setitem(globals(), "Weighted", compiled(type("Weighted", (Weighted,), {})))
+    agent.save(tmp_path / "agent")
+    np.testing.assert_array_equal(load(tmp_path / "agent", Mine).scores(), agent.scores())
+
+
 @pytest.fixture
 def no_collector():
     gc.collect()
