@@ -76,9 +76,9 @@ def linear(name: str, horizon: int = 2000, runs: int = 64) -> Workload:
     return Workload(env, agent, runs, [partial(batched.linear_numpy, name, LINEAR_WEIGHTS, horizon, runs)])
 
 
-def six_workloads() -> list[Workload]:
+def six_workloads(factor: int = 1) -> list[Workload]:
     return [
-        bernoulli(name, arms, horizon, runs // 16 if name == "thompson" else runs)
+        bernoulli(name, arms, horizon, factor * (runs // 16 if name == "thompson" else runs))
         for arms, horizon, runs in ((9, 500, 4096), (100, 10_000, 256))
         for name in batched.AGENTS
     ]
@@ -146,11 +146,17 @@ def on_a_gpu() -> None:
     if jax.default_backend() != "gpu":
         print("\nJAX finds no GPU.")
         return
-    heading("ns a decision", "Arms × steps × runs", "`evaluate`", "JAX", "Ratio", "Regret", "The processor's")
-    ratios = []
-    for workload in six_workloads():
-        on_card = partial(workload.regret, device="cuda")
-        ours, theirs = workload.nanoseconds(on_card), workload.nanoseconds(workload.baselines[1])
-        ratios.append(theirs / ours)
-        row(workload.title, ours, theirs, ratios[-1], on_card().mean(), workload.regret().mean())
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}")
+    for caption, factor in (("The six workloads", 1), ("With 64 times the runs", 64)):
+        columns = "`evaluate`", "JAX", "Ratio", "All cores", "Regret", "The processor's"
+        heading(f"{caption}: ns a decision", "Arms × steps × runs", *columns)
+        ratios = []
+        for workload in six_workloads(factor):
+            on_card, on_cores = (
+                partial(workload.regret, device="cuda"),
+                partial(workload.regret, workers=None),
+            )
+            ours, theirs, cores = map(workload.nanoseconds, (on_card, workload.baselines[1], on_cores))
+            ratios.append(theirs / ours)
+            times = [f"{each:.3g}" for each in (ours, theirs, ratios[-1], cores)]
+            row(workload.title, *times, on_card().mean(), on_cores().mean())
+        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}")

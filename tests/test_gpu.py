@@ -1,4 +1,4 @@
-"""`device="cuda"`: on a card if there is one, and otherwise on `SimulatedCard`."""
+"""`device="cuda"`: on `SimulatedCard`. test_gpu_card.py has the tests that need a real one."""
 
 from functools import partial
 from types import SimpleNamespace
@@ -6,11 +6,10 @@ from types import SimpleNamespace
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import assert_agrees
-from scipy import stats
+from gpu_problems import ENVIRONMENTS
 
 from bandit_gym import InputError, evaluate
-from bandit_gym.agents import UCB1, BetaThompson, EpsilonGreedy, Exp3, GradientBandit, LinUCB, Random
+from bandit_gym.agents import UCB1, EpsilonGreedy, Exp3, GradientBandit, LinUCB, Random
 from bandit_gym.core import cuda as launcher
 from bandit_gym.evaluation import gpu_loop, tally
 
@@ -23,13 +22,6 @@ from numba.cuda.cudadrv import driver
 from simulated_card import CAPABILITY, SimulatedCard, cubin_of
 
 HAS_CARD = cuda.is_available()
-ENVIRONMENTS = {
-    "MAB-Gaussian-v0": {"n_arms": 3},
-    "MAB-RandomWalk-v0": {"n_arms": 3},
-    "MAB-Switching-v0": {"means": [[0.2, 0.5, 0.8], [0.9, 0.1, 0.4]], "change_points": [40]},
-    "MAB-Custom-v0": {"arms": [stats.expon(), [0.0, 3.0, 1.0], stats.norm()]},
-    "MAB-Adversarial-v0": {"rewards": np.random.default_rng(0).random((150, 3))},
-}
 
 
 @pytest.fixture(scope="module")
@@ -171,20 +163,3 @@ def test_a_card_too_full_to_start_is_not_said_to_be_missing(monkeypatch):
     monkeypatch.setitem(state, "initialization_error", None)
     with pytest.raises(MemoryError, match="GPU is out of memory"):
         evaluate("MAB-Bernoulli-v0", {"agent": UCB1(10)}, runs=2, device="cuda")
-
-
-@pytest.mark.skipif(not HAS_CARD, reason="there is no GPU")
-def test_more_than_a_card_holds():
-    with pytest.raises(MemoryError, match="GPU is out of memory"):
-        launcher.Card().empty((2**40,), np.int64)
-
-
-@pytest.mark.skipif(not HAS_CARD, reason="there is no GPU")
-@pytest.mark.parametrize("kind", [EpsilonGreedy, UCB1, BetaThompson, GradientBandit])
-def test_a_card_gives_the_processors_regret(kind):
-    launcher.on_threads.cache_clear()  # Kernels compiled for the stand-in were never loaded.
-    on_card, expected = (
-        evaluate("MAB-Bernoulli-v0", {"agent": kind(10)}, runs=3000, device=device)["agent"]
-        for device in ("cuda", "cpu")
-    )
-    assert_agrees(on_card.regret, expected.regret, expected.regret_se)

@@ -4,8 +4,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
+
+import numpy as np
 
 from bandit_gym.core import kernel
 from bandit_gym.core.checks import InputError
@@ -76,6 +79,7 @@ def on_threads(function: Callable[..., None]) -> Any:
     from numba.cuda.core import imputils
     from numba.cuda.typing import templates
 
+    _load_array_functions()
     kernel.teach_methods(templates, imputils.lower_builtin)
 
     def entry(threads: int, args: Any) -> None:
@@ -84,3 +88,12 @@ def on_threads(function: Callable[..., None]) -> Any:
             function(thread, *args)
 
     return cuda.jit(entry)
+
+
+def _load_array_functions() -> None:
+    """numba-cuda 0.30 names `np.row_stack` as it loads these, which NumPy 2.5 has removed."""
+    vars(np)["row_stack"] = np.vstack
+    try:
+        import_module("numba.cuda.cudaimpl")
+    finally:
+        del vars(np)["row_stack"]
