@@ -1,14 +1,14 @@
 """Matches a context's columns by their names, where it has any, and its rows by the arms' labels."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bandit_gym.agents.labels import Labels
 from bandit_gym.core.checks import InputError, shown
 
-Names: TypeAlias = tuple[str, ...] | None
+type Names = tuple[str, ...] | None
 
 
 def arranged(context: Any, known: Names, arms: Labels | None) -> tuple[Any, Names]:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent
 from bandit_gym.core import checks
@@ -10,7 +10,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.maths import exp, log_of_normal
 
-Cubic: TypeAlias = tuple[float, float, float, float]
+type Cubic = tuple[float, float, float, float]
 
 EDGE = 2.0**-53  # The closest that a float below 1 comes to it.
 _TINY = sys.float_info.min

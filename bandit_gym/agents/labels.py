@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array
 
-Arms: TypeAlias = int | Iterable[Hashable]
+type Arms = int | Iterable[Hashable]
 
 
 class Labels:

@@ -2,14 +2,14 @@
 
 import copy
 import inspect
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from bandit_gym.agents.base import Agent
 
-Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
+type Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def snapshot(args: tuple[Any, ...], kwargs: dict[str, Any], agent_class: type) -> Arguments:

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import State
 
 
-def steady(state_class: type[State]) -> type[State]:
+def steady[State: tuple[Any, ...]](state_class: type[State]) -> type[State]:
     """Promise that a score draws nothing, and changes only when its own arm is observed.
 
     `evaluate` then keeps each run's leader from step to step.
@@ -18,7 +17,7 @@ def steady(state_class: type[State]) -> type[State]:
     return _marked(state_class, steady, True)
 
 
-def rising(*fields: str) -> Callable[[type[State]], type[State]]:
+def rising[State: tuple[Any, ...]](*fields: str) -> Callable[[type[State]], type[State]]:
     """Promise that a score draws nothing, and does not fall until its own arm is observed.
 
     `evaluate` then scores only a shortlist of many arms. The fields are the `PerArm` ones that `score`
@@ -28,7 +27,7 @@ def rising(*fields: str) -> Callable[[type[State]], type[State]]:
     return lambda state_class: _marked(state_class, rising, fields, "wait")
 
 
-def plain_beta(state_class: type[State]) -> type[State]:
+def plain_beta[State: tuple[Any, ...]](state_class: type[State]) -> type[State]:
     """Promise that a score is a Beta draw, whose `beta_shapes(arm, lane)` change only for the arm observed.
 
     `evaluate` then skips the draws that cannot win.
@@ -36,7 +35,7 @@ def plain_beta(state_class: type[State]) -> type[State]:
     return _marked(state_class, plain_beta, True, "beta_shapes")
 
 
-def draws(distribution: int) -> Callable[[type[State]], type[State]]:
+def draws[State: tuple[Any, ...]](distribution: int) -> Callable[[type[State]], type[State]]:
     """Say which of `NOTHING`, `NORMAL`, `STUDENT_T` and `BETA` each score draws.
 
     That is faster, and changes no value. The score must have no loop of its own.
@@ -54,7 +53,7 @@ def fallible_promises(state: Any) -> list[str]:
     return [f"@{promise.__name__}" for promise in (steady, rising, plain_beta) if promised(state, promise)]
 
 
-def _marked(
+def _marked[State: tuple[Any, ...]](
     state_class: type[State], promise: Callable[..., Any], value: Any, method: str = ""
 ) -> type[State]:
     if method and not hasattr(state_class, method):

@@ -6,7 +6,7 @@ to mend them, where `places[old arm]` is the new position, or −1.
 """
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +21,6 @@ from bandit_gym.core.lanes import Array, PerArm, Shared, field_kinds
 
 if TYPE_CHECKING:
     from bandit_gym.agents.base import Agent
-
-SomeAgent = TypeVar("SomeAgent", bound="Agent")
 
 
 def add_arm(agent: "Agent", label: Hashable, prior: ArrayLike | None) -> None:
@@ -39,7 +37,9 @@ def remove_arm(agent: "Agent", label: Hashable) -> None:
     _resize(agent, [agent.arms[position] for position in kept], kept, None)
 
 
-def remade(agent: SomeAgent, arms: list[Any], kept: list[int], prior: ArrayLike | None) -> SomeAgent:
+def remade[SomeAgent: "Agent"](
+    agent: SomeAgent, arms: list[Any], kept: list[int], prior: ArrayLike | None
+) -> SomeAgent:
     parameters: dict[str, Any] = agent.parameters
     parameters |= dict.fromkeys(agent._arms_parameter(parameters), arms)
     if "prior" not in parameters and prior is not None:

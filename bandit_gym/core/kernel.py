@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import cache
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import types
 from numba.core.codegen import JITCodeLibrary
@@ -14,9 +14,6 @@ from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, register_jitable
 
 from bandit_gym.core.checks import InputError
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-State = TypeVar("State", bound=tuple[Any, ...])
 
 
 class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -68,14 +65,14 @@ _KERNELS: set[object] = set()
 _METHOD_NAMES: set[str] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function callable from compiled code, where it is inlined and cannot allocate."""
     _KERNELS.add(function)
     vars(function)["registration"] = _Registration(kernel, function)
     return cast(Function, register_jitable(**OPTIONS, pipeline_class=_PartCompiler)(function))
 
 
-def compiled(state_class: type[State]) -> type[State]:
+def compiled[State: tuple[Any, ...]](state_class: type[State]) -> type[State]:
     """Make every public method of a `NamedTuple` class a kernel."""
     if not getattr(state_class, "_fields", None):  # Numba would leave an empty `self` out of a call.
         raise InputError(f"{state_class.__name__} is not a NamedTuple with a field; give it one or more")
@@ -84,7 +81,7 @@ def compiled(state_class: type[State]) -> type[State]:
     return state_class
 
 
-def default_method(function: Function) -> Function:
+def default_method[Function: Callable[..., Any]](function: Function) -> Function:
     """Use this method for the compiled classes that have none of its name."""
     DEFAULT_METHODS[function.__name__] = _method(function, function.__name__)
     return function
@@ -106,7 +103,7 @@ def teach_methods(templates: Any, lower_builtin: Any) -> None:
         _register_method(name, templates, lower_builtin)
 
 
-def _method(function: Function, name: str) -> Function:
+def _method[Function: Callable[..., Any]](function: Function, name: str) -> Function:
     _METHOD_NAMES.add(name)
     _register_method(name, templates, lower_builtin)
     if function not in _KERNELS:  # Classes may share a method.

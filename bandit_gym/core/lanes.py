@@ -4,20 +4,20 @@ import copy
 import math
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, cast, get_type_hints
+from typing import Annotated, Any, NamedTuple, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandit_gym.core.call import Call, address_of
-from bandit_gym.core.kernel import State, kernel
+from bandit_gym.core.kernel import kernel
 from bandit_gym.core.simd import each_lane
 
-Array: TypeAlias = NDArray[Any]
-PerArm: TypeAlias = Annotated[Array, "[arm, lane]"]
-PerRun: TypeAlias = Annotated[Array, "[lane]"]
-Strip: TypeAlias = Annotated[Array, "[lane × length + i]: each lane's own contiguous stretch"]
-Shared: TypeAlias = Annotated[Array, "a table that all runs read, with no lane axis"]
+type Array = NDArray[Any]
+type PerArm = Annotated[Array, "[arm, lane]"]
+type PerRun = Annotated[Array, "[lane]"]
+type Strip = Annotated[Array, "[lane × length + i]: each lane's own contiguous stretch"]
+type Shared = Annotated[Array, "a table that all runs read, with no lane axis"]
 
 ARM_MASK = 2**24 - 1  # Like `simd.INDEX_MASK`.
 
@@ -66,7 +66,7 @@ def zeros(*shape: int, dtype: type = np.float64) -> Array:
     return memory[start : start + size].reshape(shape)
 
 
-class Widened(Generic[State]):
+class Widened[State: tuple[Any, ...]]:
     """Copies of a one-lane state, side by side. `restart` sets them all to the original."""
 
     def __init__(self, original: State, lanes: int) -> None:
@@ -84,7 +84,7 @@ class Widened(Generic[State]):
         self.restart = [Call(_broadcast, *pair, lanes=1) for pair in self._restarts]
 
 
-def map_lanes(change: Callable[[Array], Array], state: State) -> State:
+def map_lanes[State: tuple[Any, ...]](change: Callable[[Array], Array], state: State) -> State:
     """Apply `change` to every array of a state that has a lane axis."""
     shared = _shared_positions(cast(Any, type(state)))
     items = [

@@ -1,14 +1,14 @@
 """What the wrappers around an environment say about it."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 from gymnasium import wrappers
 
 from bandit_gym.envs.base import BanditEnv
 
-Env: TypeAlias = gym.Env[Any, Any]
+type Env = gym.Env[Any, Any]
 
 ADDED_BY_MAKE = (
     wrappers.HumanRendering,

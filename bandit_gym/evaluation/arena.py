@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -20,7 +20,7 @@ from bandit_gym.envs.wrapping import declared_horizon, is_bare
 from bandit_gym.planning import optimal_value
 from bandit_gym.planning.states import checked_problem
 
-OptimalMean: TypeAlias = float | Callable[[Any], float]
+type OptimalMean = float | Callable[[Any], float]
 
 _LONGEST_UNDECLARED_EPISODE = 1_000_000
 _QUICK_PLAN_PULLS = 10**9  # About a second of dynamic programming.

@@ -1,14 +1,14 @@
 """A block: some consecutive runs of one agent. It is the unit that is played, sent away and kept."""
 
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.tally import Batch
 
-Report: TypeAlias = Callable[[int], object]  # It is told of further steps that have been played.
-Batches: TypeAlias = Generator[Batch, None, None]
+type Report = Callable[[int], object]  # It is told of further steps that have been played.
+type Batches = Generator[Batch, None, None]
 
 
 def unreported(steps: int) -> None:

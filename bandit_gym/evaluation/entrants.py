@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from gymnasium.spaces import Discrete
 
@@ -18,7 +18,7 @@ from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.feedback import IMMEDIATE, Feedback
 from bandit_gym.evaluation.generators import generators_of, global_generators, restoring
 
-Entrant: TypeAlias = Agent | BatchAgent | Callable[[int], Actor]
+type Entrant = Agent | BatchAgent | Callable[[int], Actor]
 
 _SEED = re.compile(r"seed|random|rng|^(_|s|key|args)$", re.IGNORECASE)
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def feedback_note(feedback: Feedback) -> str:
     return f"Feedback reached the agents{batches}{',' if batches and late else ''}{late}."
 
 
-_Words: TypeAlias = tuple[Array, ...]  # A turn's arrays, as flat rows of 64-bit words.
+type _Words = tuple[Array, ...]  # A turn's arrays, as flat rows of 64-bit words.
 
 
 def learning_late(feedback: Feedback, learn: Call, turn: Turn, steps_played: Array) -> Call:

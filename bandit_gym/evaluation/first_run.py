@@ -5,14 +5,14 @@ The doubts are a generator that is made on the way, and a change to numbers that
 
 import copy
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.evaluation.independence import Start, Starter, refusal, states_of
 
-Steps: TypeAlias = Iterator[tuple[int, float, float]]
+type Steps = Iterator[tuple[int, float, float]]
 
 _LARGEST_SIZE = 10**6  # Larger tables are data, and copying them would be slow.
 _NUMBERS = frozenset({bool, float, int, np.float32, np.float64, np.int64})

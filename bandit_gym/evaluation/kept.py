@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
@@ -21,8 +21,6 @@ _WORTHWHILE_SECONDS = 2.0
 _MOMENTS = ("regret", "reward", "arm_counts")
 _ARRAYS = ("optimal_runs", "final_regret", "total_reward", "actions", "rewards")
 _NUMBERS = ("optimal_steps", "rewards_changed")
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ class Kept:
     def _file(self, key: str) -> Path:
         return self.folder / f"{self.part}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
 
-    def _read(self, key: str, build: Callable[[Any, dict[str, Array]], Value]) -> Value | None:
+    def _read[Value](self, key: str, build: Callable[[Any, dict[str, Array]], Value]) -> Value | None:
         with (
             suppress(InputError, OSError),
             archive.reading(self._file(key), _KIND, _FORMAT, "a block") as (header, arrays),

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -22,7 +22,7 @@ from bandit_gym.evaluation.blocks import Block
 from bandit_gym.evaluation.build import this_build
 from bandit_gym.evaluation.tally import Batch
 
-Part: TypeAlias = bytes | Array
+type Part = bytes | Array
 
 _TABLE_BYTES = 2**18
 _ALIGNMENT = 8

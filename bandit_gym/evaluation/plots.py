@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -42,7 +42,7 @@ _BOUND_LABELS = {
 }
 
 
-Point: TypeAlias = tuple[Any, float, float]  # A parameter's value, a mean, and its standard error.
+type Point = tuple[Any, float, float]  # A parameter's value, a mean, and its standard error.
 
 
 class Titled(Protocol):

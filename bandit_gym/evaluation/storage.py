@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
@@ -24,7 +24,7 @@ TABLES = ("table.txt", "summary.csv", "curves.csv", "arm_counts.csv")
 _KIND = "bandit_gym"
 _CURVES = ("regret", "regret_se", "reward", "reward_se", "optimal_share")
 
-Recogniser: TypeAlias = Callable[[Path], bool]  # Whether a folder holds results that may be replaced.
+type Recogniser = Callable[[Path], bool]  # Whether a folder holds results that may be replaced.
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from bandit_gym.core.text import aligned, printable
 
-Rows: TypeAlias = Sequence[Mapping[str, Any]]
-Columns: TypeAlias = dict[str, list[str]]
+type Rows = Sequence[Mapping[str, Any]]
+type Columns = dict[str, list[str]]
 
 
 def as_text(title: str, rows: Rows, notes: Sequence[str], labels: Sequence[str]) -> str:

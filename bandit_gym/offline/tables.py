@@ -5,7 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +19,8 @@ from bandit_gym.offline import numerals
 from bandit_gym.offline.sources import Source, open_source
 from bandit_gym.offline.text import column_named, tidy
 
-Floats: TypeAlias = NDArray[np.float64]
-Codes: TypeAlias = NDArray[np.integer[Any]]
+type Floats = NDArray[np.float64]
+type Codes = NDArray[np.integer[Any]]
 
 _SAMPLE = 100_000
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -68,7 +68,7 @@ class Table:
             return 0.0
         sample = pa.concat_arrays([chunk[: _SAMPLE // column.num_chunks + 1] for chunk in column.chunks])
         cells = pc.utf8_trim_whitespace(_as_text(sample))
-        return float(numerals.is_number(cells).sum() / max(1, (~numerals.is_missing(cells)).sum()))
+        return int(numerals.is_number(cells).sum()) / max(1, int((~numerals.is_missing(cells)).sum()))
 
     def numbers(self, name: str, *, missing: bool = False, counts: bool = False) -> Floats:
         """Finite numbers, with NaN for `missing` cells if allowed. In `counts`, 1,234 is whole."""

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from bandit_gym.core.lanes import Array
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import Problem, checked_problem, layer_size, rank_jump, write_counts
 
-Policy: TypeAlias = Callable[[Array], ArrayLike]
+type Policy = Callable[[Array], ArrayLike]
 
 _BATCH_COUNTS = 2**16
 _SUM_TOLERANCE = 1e-4  # Networks give probabilities in single precision.
