@@ -196,3 +196,13 @@ def test_a_coin_toss_cannot_be_predicted():
         assert results["a"].compiled
         shares.append(results["a"].total_reward.mean() / results.horizon)
     assert_agrees(np.mean(shares), 0.5, stats.sem(shares))
+
+
+def test_the_bounds_of_custom_rewards_cover_every_arm():
+    assert gym.make("MAB-Custom-v0", arms=[[-2, 1], [0, 5], [1]]).reward_bounds == (-2, 5)
+
+
+@pytest.mark.parametrize("limits", [(10, 50), (50, 10)])
+def test_the_shortest_of_several_time_limits_picks_the_best_arm(limits):
+    inner = gym.make("MAB-Adversarial-v0", rewards=TABLE, max_episode_steps=limits[0])
+    assert play(gym.wrappers.TimeLimit(inner, limits[1]), Stubborn(), 0)[2].sum() == pytest.approx(6)

@@ -46,6 +46,14 @@ class ClassWide:
         return self.rng.rand()
 
 
+class Heir(ClassWide):
+    pass
+
+
+def by_keyword(*, rng=np.random.default_rng()):  # noqa: B008
+    return rng.random()
+
+
 class Holder:
     def __init__(self, held, draw):
         self.held, self.draw = held, draw
@@ -84,6 +92,8 @@ SOURCES = {
     ),
     "a slot": Slotted,
     "a class's": ClassWide,
+    "a base class's": Heir,
+    "a keyword's default": lambda: by_keyword,
     "a closure": lambda: closure(np.random.default_rng()),
     "a global": lambda: lambda: GLOBAL.random(),
     "a module's": lambda: lambda: settings.rng.random(),
@@ -155,6 +165,13 @@ def test_runs_are_independent_and_repeatable(source, where):
     assert_agrees(first.mean(), 0.5, np.sqrt(1 / 12 / first.size))
     np.testing.assert_array_equal(draws(where, SOURCES[source], runs=5), first[:5])
     assert (draws(where, SOURCES[source], runs=5, seed=1) != first[:5]).any(axis=1).all()
+
+
+def test_two_generators_get_different_streams():
+    def source():
+        return Holder([random.Random(), random.Random()], lambda pair: pair[0].random() - pair[1].random())
+
+    assert draws("an environment", source).all()
 
 
 def test_intervals_cover_the_truth():

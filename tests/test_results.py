@@ -142,3 +142,15 @@ def test_missing_cut_foreign_and_newer_files_are_refused(results, tmp_path):
     np.savez(archive, bandit_gym=json.dumps({"format": 99}))
     with pytest.raises(InputError, match="upgrade"):
         Results.load(tmp_path)
+
+
+@pytest.mark.parametrize("arms", [[[0, 1], [0, 2]], [[0, 1], [-1, 1]]])
+def test_the_ucb1_bound_needs_both_ends_of_the_rewards_in_range(arms):
+    results = evaluate(gym.make("MAB-Custom-v0", arms=arms, horizon=5), {"any": Random(2)}, runs=2)
+    with pytest.raises(InputError, match="needs rewards from 0 to 1"):
+        results.bounds.ucb1(5)
+
+
+@pytest.mark.parametrize(("arguments", "arms"), [({"n_arms": 2}, [1, 2]), ({"probs": [0.1, 0.9]}, [0, 1])])
+def test_ranks_count_from_one_and_arms_from_zero(arguments, arms):
+    assert list(evaluate(gym.make("MAB-Bernoulli-v0", **arguments), {"any": Random(2)}, runs=2).arms) == arms

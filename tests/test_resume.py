@@ -3,6 +3,8 @@
 import json
 import shutil
 import signal
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,6 +15,7 @@ from helpers import python
 from bandit_gym.agents import UCB1, SuccessiveHalving
 from bandit_gym.cli import main
 from bandit_gym.evaluation import kept, resume
+from bandit_gym.evaluation.imports import Imports, changed_import
 from bandit_gym.evaluation.race import Race
 from bandit_gym.experiment import Experiment
 
@@ -195,3 +198,21 @@ def test_runs_at_once_get_different_folders():
     with resume.default_folder({"seed": 0}, "race") as one, resume.default_folder({"seed": 1}, "race") as two:
         assert (one, two) == (Path("results/race"), Path("results/race-2"))
     assert not list(Path("results").iterdir())
+
+
+def test_a_resumed_run_keeps_watching_what_the_first_one_imported(tmp_path, monkeypatch):
+    (source := tmp_path / "early.py").write_text("BIAS = 1")
+    with monkeypatch.context() as earlier:
+        earlier.setitem(sys.modules, "early", module_from_spec(spec_from_file_location("early", source)))
+        Imports().record(tmp_path)
+    Imports().record(tmp_path)
+    source.write_text("BIAS = 2")
+    assert changed_import(tmp_path) == str(source)
+
+
+def test_finished_results_are_not_replaced_by_a_run_that_names_no_folder(run):
+    run("--seed", "1", "--out", "results/mine")
+    run("--out", "results/mine", stop_at=5)
+    before = Path("results/mine/results.npz").read_bytes()
+    run()
+    assert Path("results/mine/results.npz").read_bytes() == before

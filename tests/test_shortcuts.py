@@ -304,3 +304,20 @@ def test_a_rejected_beta_draw_is_never_mistaken_for_a_low_one(promise):
     error, env = np.sqrt(chance / 64_000), gym.make("MAB-Bernoulli-v0", n_arms=2, problem_seed=0)
     assert_agrees(np.mean(agent.act_many(64_000)), chance, error)
     assert_agrees(evaluate(env, {"mine": agent}, runs=64)["mine"].arm_counts[1] / 1000, chance, error)
+
+
+def test_a_forked_generator_in_a_users_score_is_independent():
+    @compiled
+    class TwoDraws(NamedTuple):
+        unused: PerArm
+
+        def score(self, arm, lane, rng):
+            return rng.uniform() - rng.fork(1).uniform()
+
+        def observe(self, arm, lane, reward):
+            pass
+
+    agent = Agent(20_000, seed=0)
+    agent.state = TwoDraws(agent.per_arm())
+    squares = agent.scores() ** 2
+    assert_agrees(squares.mean(), 1 / 6, squares.std() / math.sqrt(len(squares)))

@@ -501,3 +501,12 @@ def test_copies_share_a_stream_only_with_a_seed(seed, streams):
     agent = SB3Agent(model, deterministic=False, seed=seed)
     agents = copy.copy(agent), copy.copy(agent), agent
     assert len({tuple(each.act() for _ in range(60)) for each in agents}) == streams
+
+
+def test_two_normalisers_apply_from_the_inside_out():
+    inner = VecNormalize(BanditVecEnv(BAYES, 8, horizon=HORIZON))
+    outer = VecNormalize(inner)
+    model = PPO("MlpPolicy", outer, n_steps=HORIZON, batch_size=48, n_epochs=1, seed=0).learn(96)
+    seen = model.policy.obs_to_tensor(outer.normalize_obs(inner.normalize_obs(np.array(STATES, float))))[0]
+    expected = model.policy.get_distribution(seen).distribution.probs.detach().numpy()
+    np.testing.assert_allclose(SB3Agent(model, deterministic=False)(STATES), expected, atol=1e-6)

@@ -1,5 +1,6 @@
 """Columns are matched by name, and contexts and rewards are taken in the forms that users hold them."""
 
+import itertools
 import pickle
 from decimal import Decimal
 from fractions import Fraction
@@ -153,3 +154,12 @@ def test_decimals_and_fractions_are_numbers(number):
     for bad in ("NaN", "sNaN", "Infinity", "1e400"):
         with pytest.raises(InputError, match="give a finite"):
             agent.update(0, Decimal(bad))
+
+
+def test_every_order_of_three_columns():
+    frame, agent = FRAME.assign(visits=FRAME["age"] ** 2), LinUCB(2, 3)
+    agent.update_many(ARMS, REWARDS, frame)
+    for order in itertools.permutations(frame):
+        np.testing.assert_array_equal(
+            agent.scores(frame[list(order)].iloc[0]), agent.scores(frame.to_numpy()[0])
+        )

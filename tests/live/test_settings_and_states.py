@@ -160,3 +160,11 @@ def test_evaluate_frees_its_copies_at_once(wrap):
     before = agents_alive()
     evaluate(env, {"a": agent}, runs=3)
     assert agents_alive() == before
+
+
+def test_a_state_that_cannot_be_written_is_refused():
+    agent = Agent(3)
+    total = agent.per_arm()
+    total.flags.writeable = False
+    with pytest.raises(InputError, match="make a writable one"):
+        agent.state = Weighted(total, np.ones(3))

@@ -61,10 +61,12 @@ def test_agents_for_each_context_follow_the_inner_agents_seed(seed, streams):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize(("seed", "streams"), [(None, 5), (0, 1)])
-def test_forked_workers(seed, streams):
+@pytest.mark.parametrize(("seed", "later", "streams"), [(None, False, 5), (0, False, 1), (None, True, 1)])
+def test_forked_workers(seed, later, streams):
     agent, forking = Random(WIDE, seed=seed), multiprocessing.get_context("fork")
     agent.add_arm("late")
+    if later:
+        agent.reseed(0)
     choices(agent)
     queue = forking.SimpleQueue()
     for _ in range(4):

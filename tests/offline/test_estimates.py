@@ -240,3 +240,9 @@ def test_replay_hands_contexts_to_a_copy(random):
     found = replay(confounded_log(random), agent, **COLUMNS, context="x")
     assert_agrees(found.mean_reward.value, 0.52, stats.sem(found.rewards))
     assert (agent.seen, found.agent.seen) == (0, len(found.rewards))
+
+
+def test_replay_keeps_rows_by_the_smallest_propensity_of_the_agents_own_arms():
+    log = {"arm": [0, 1] * 500 + [2], "reward": [0, 1] * 500 + [0], "p": [0.4995] * 1000 + [0.001]}
+    run = replay(log, Random(2, seed=0), action="arm", reward="reward", propensity="p")
+    assert_agrees(len(run.rewards), 500, np.sqrt(250))

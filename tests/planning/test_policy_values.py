@@ -180,3 +180,10 @@ def test_value_of_perfect_information():
     assert value_of_perfect_information([(2, 3)]) == 0
     best = integrate.quad(lambda x: 1 - stats.beta.cdf(x, *np.transpose(PRIOR)).prod(), 0, 1, epsabs=1e-11)[0]
     assert value_of_perfect_information(PRIOR) == pytest.approx(best - 2.5 / 4.5, abs=1e-9)
+
+
+def test_probabilities_that_miss_one_by_rounding_lose_no_value():
+    def rounded(states):
+        return np.full((len(states), 2), 0.5 - 2e-7)
+
+    assert policy_value(rounded, 2, 20) == pytest.approx(10, abs=1e-9)
