@@ -32,13 +32,18 @@ def interrupt(after, work):
         signal.signal(signal.SIGINT, handler)
 
 
-def test_an_interrupted_loop_leaves_the_lock_free():
+@pytest.mark.parametrize(
+    "call",
+    [lambda agent: agent.update(agent.act(), 1.0), UCB1.scores, lambda agent: agent.act_many(1)],
+    ids=["act and update", "scores", "act_many"],
+)
+def test_an_interrupted_loop_leaves_the_lock_free(call):
     agent = UCB1(3)
-    agent.update(agent.act(), 1.0)
+    call(agent)
 
     def serve():
         for _ in range(10**6):
-            agent.update(agent.act(), 1.0)
+            call(agent)
 
     for attempt in range(200):
         interrupt(1e-4 + 1e-6 * attempt, serve)

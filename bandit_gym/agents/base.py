@@ -20,7 +20,7 @@ from bandit_gym.agents.state_checks import check_state
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.interrupts import uninterrupted
+from bandit_gym.core.interrupts import locked, uninterrupted
 from bandit_gym.core.lanes import Array, Turn, lane_arrays, new_turn, shared_arrays, writable
 
 if TYPE_CHECKING:
@@ -101,8 +101,8 @@ class Agent(Seeded):
         Args:
             available: the arms to choose among, as labels or as a true or false for each arm.
         """
-        try:  # Here and in `update`, `with` would add half to the time.
-            self.lock.acquire()  # Inside the `try`, so that no Ctrl-C can fall between them.
+        try:  # Here and in `update`, `@locked` is written out, since it would double the time.
+            self.lock.acquire()
             if self._needs_facing:
                 self._face(context)
             if available is None:
@@ -116,7 +116,7 @@ class Agent(Seeded):
         finally:
             try:  # noqa: SIM105
                 self.lock.release()
-            except RuntimeError:  # A Ctrl-C ended the wait for it.
+            except RuntimeError:
                 pass
 
     def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
@@ -149,70 +149,70 @@ class Agent(Seeded):
             except RuntimeError:
                 pass
 
+    @locked
     def withdraw(self, arm: Any, context: Any = None) -> None:
         """Take back an `act` whose reward will never come, so that the agent does not wait for it."""
-        with self.lock:
-            position = self._labels.position(arm)
-            self._face(context)
-            self._arm[0] = position
-            engine.withdraw(self._state, self._streams, self._turn)
-            self._unanswered, self._awaited = max(0, self._unanswered - 1), -1
+        position = self._labels.position(arm)
+        self._face(context)
+        self._arm[0] = position
+        engine.withdraw(self._state, self._streams, self._turn)
+        self._unanswered, self._awaited = max(0, self._unanswered - 1), -1
 
+    @locked
     def act_many(self, contexts: Any, available: Iterable[Any] | None = None) -> list[Any]:
         """What `act` would choose for each of the contexts in turn. Without contexts, give their number."""
-        with self.lock:
-            return bulk.act_many(self, contexts, available)
+        return bulk.act_many(self, contexts, available)
 
+    @locked
     def update_many(
         self, arms: Any, rewards: ArrayLike, contexts: Any = None, *, propensities: ArrayLike | None = None
     ) -> None:
         """`update` with each row in turn. After a bad row or a Ctrl-C, nothing has changed."""
-        with self.lock:
-            bulk.update_many(self, arms, rewards, contexts, propensities)
+        bulk.update_many(self, arms, rewards, contexts, propensities)
 
+    @locked
     def top(self, k: int, context: Any = None, available: Iterable[Any] | None = None) -> list[Any]:
         """Choose `k` different arms, the best first. The first is the one that `act` would choose."""
-        with self.lock:
-            return chances.top(self, k, context, available)
+        return chances.top(self, k, context, available)
 
+    @locked
     def scores(self, context: Any = None) -> Array:
         """What the next `act` compares: each arm's index, posterior draw or weight."""
-        with self.lock:
-            self._face(context)
-            if self._scoring is None:
-                self._scoring = engine.bind_scores(self._state, self.n_arms, self._streams, self._turn)
-            write, scores = self._scoring
-            write.run()
-            return scores.copy()
+        self._face(context)
+        if self._scoring is None:
+            self._scoring = engine.bind_scores(self._state, self.n_arms, self._streams, self._turn)
+        write, scores = self._scoring
+        write.run()
+        return scores.copy()
 
+    @locked
     def probabilities(self, context: Any = None, available: Iterable[Any] | None = None) -> Array:
         """Each arm's chance of being chosen: the propensities to log. Reading them changes nothing.
 
         They are exact, to 10⁻⁸ where they take a quadrature. Where a choice rests on several
         draws, they are estimated, with a standard error of at most 0.002.
         """
-        with self.lock:
-            return chances.probabilities(self, context, self._labels.mask(available))
+        return chances.probabilities(self, context, self._labels.mask(available))
 
+    @locked
     def add_arm(self, label: Hashable, *, prior: ArrayLike | None = None) -> None:
         """Add an untried arm at the end. Where each arm has its own `prior`, give the new one's."""
-        with self.lock:
-            resizing.add_arm(self, label, prior)
+        resizing.add_arm(self, label, prior)
 
+    @locked
     def remove_arm(self, label: Hashable) -> None:
         """Remove an arm. The others keep their labels, and what was learned of them."""
-        with self.lock:
-            resizing.remove_arm(self, label)
+        resizing.remove_arm(self, label)
 
+    @locked
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `bandit_gym.agents.load` carries on from. A crash leaves the old file whole."""
-        with self.lock:
-            saving.save(self, path)
+        saving.save(self, path)
 
+    @locked
     def plot_beliefs(self, context: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw each arm's posterior density, or its estimate with an interval."""
-        with self.lock:
-            return beliefs.plot(self, context, ax)
+        return beliefs.plot(self, context, ax)
 
     def count_policy(self, prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
         """This agent, from where it stands, as a policy for `planning.policy_value`.
@@ -221,17 +221,17 @@ class Agent(Seeded):
         """
         return counts.policy(self, prior, horizon)
 
+    @locked
     def reseed(self, seed: int | None) -> None:
         """Restart the random stream as the constructor's `seed` would, and keep what was learned."""
-        with self.lock:
-            super().reseed(seed)
-            self._unanswered = 0
+        super().reseed(seed)
+        self._unanswered = 0
 
+    @locked
     def match_features(self, names: Iterable[Any]) -> list[int]:
         """Where the agent's features stand among columns with these names. The first names given are kept."""
-        with self.lock:
-            order, self._feature_names = contexts.matched(names, self._feature_names)
-            return order
+        order, self._feature_names = contexts.matched(names, self._feature_names)
+        return order
 
     @property
     def feature_names(self) -> contexts.Names:
@@ -288,9 +288,10 @@ class Agent(Seeded):
         return self._state
 
     @state.setter
+    @locked
     def state(self, state: Any) -> None:
         check_state(self, state)
-        with self.lock, uninterrupted():
+        with uninterrupted():
             self._has_replaced_state = hasattr(self, "_state")
             if not self._has_replaced_state or len(self._turn.context) != self.context_size:
                 self._turn = new_turn(1, self.context_size)
@@ -428,13 +429,13 @@ class Agent(Seeded):
         self._learn = engine.bind_learning(self._state, self._turn).run
         return self._learn
 
+    @locked
     def __getstate__(self) -> dict[str, Any]:
-        with self.lock:
-            tables = [] if self.learns_tables else shared_arrays(self._state)
-            fixed = (*tables, self._labels, self.arms, self._positions)
-            values = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
-            # A snapshot, since other threads may go on learning while it is pickled.
-            return copy.deepcopy(values, {id(value): value for value in fixed})
+        tables = [] if self.learns_tables else shared_arrays(self._state)
+        fixed = (*tables, self._labels, self.arms, self._positions)
+        values = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
+        # A snapshot, since other threads may go on learning while it is pickled.
+        return copy.deepcopy(values, {id(value): value for value in fixed})
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         written = lane_arrays((values["_state"], values["_turn"], values["_streams"]))

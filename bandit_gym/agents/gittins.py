@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.binary import BinaryAgent, HorizonAgent, countdown
 from bandit_gym.core.call import Call
+from bandit_gym.core.interrupts import locked
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
 from bandit_gym.core.random import Rng
@@ -146,12 +147,12 @@ class Gittins(BinaryAgent):
             unsolved=np.full(1, _NO_ARM, np.int64),
         )
 
+    @locked
     def scores(self, context: Any = None) -> Array:
         """Each arm's Gittins index."""
-        with self.lock:
-            if self.state.unsolved[0] != _NO_ARM:
-                Call(_solve_unsolved, self.state, 0).run()
-            return super().scores(context)
+        if self.state.unsolved[0] != _NO_ARM:
+            Call(_solve_unsolved, self.state, 0).run()
+        return super().scores(context)
 
 
 @lru_cache(maxsize=8)  # Agents are often made many times over, one for each run.

@@ -14,7 +14,7 @@ from bandit_gym.agents.ridge import new_ridge
 from bandit_gym.core import checks
 from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.interrupts import uninterrupted
+from bandit_gym.core.interrupts import locked, uninterrupted
 from bandit_gym.core.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Turn, new_turn
 from bandit_gym.core.random import Rng
@@ -109,13 +109,13 @@ class NeuralLinear(LinearAgent):
         self._layers: list[Array] = []  # Each has a row for each input, then the biases.
         self.state = self._untrained_state()
 
+    @locked
     def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
-        with self.lock:
-            super().update(arm, reward, context, propensity=propensity)
-            self._history.append(np.append((self._arm[0], self._reward[0]), self._context))
-            self._updates += 1
-            if self._updates >= self._next_training:
-                self._retrain()
+        super().update(arm, reward, context, propensity=propensity)
+        self._history.append(np.append((self._arm[0], self._reward[0]), self._context))
+        self._updates += 1
+        if self._updates >= self._next_training:
+            self._retrain()
 
     def _retrain(self) -> None:
         self._next_training = max(self._updates + self._train_every, int(self._updates * _TRAINING_GROWTH))

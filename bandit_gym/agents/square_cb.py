@@ -11,6 +11,7 @@ from bandit_gym.agents.linear import LinearAgent
 from bandit_gym.agents.ridge import Ridge
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.interrupts import locked
 from bandit_gym.core.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Turn
 
@@ -151,10 +152,10 @@ class RegressorSquareCB(SquareCB):
         self._fitted: dict[Any, Any] = {}  # By the arm's label, or under None where all share one.
         self._set_context_size(dim, self._shared)
 
+    @locked
     def update(self, arm: Any, reward: float, context: Any = None, propensity: float | None = None) -> None:
-        with self.lock:
-            super().update(arm, reward, context, propensity=propensity)
-            self._fit(self._arm[0], self._reward[0], self._rows(self._context))
+        super().update(arm, reward, context, propensity=propensity)
+        self._fit(self._arm[0], self._reward[0], self._rows(self._context))
 
     def _fit(self, position: int, reward: float, rows: Array) -> None:
         key = None if self._shared else self.arms[position]

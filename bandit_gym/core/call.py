@@ -21,6 +21,7 @@ from numba import mviewbuf, types
 from numba.core import cgutils
 
 from bandit_gym.core.dependencies import Dependencies, Watch
+from bandit_gym.core.interrupts import holding
 from bandit_gym.core.kernel import intrinsic, kernel
 from bandit_gym.core.machine_code import MachineCode, machine_code
 from bandit_gym.core.simd import STRIDE
@@ -31,7 +32,7 @@ _WHOLE_TILES = -1
 _WORD = ir.IntType(64)
 _SIGNATURE = types.none(types.int64)
 _compiled: dict[object, tuple[MachineCode, list[Watch]]] = {}
-_compiling = threading.Lock()
+_compiling = threading.RLock()
 
 
 class Constant(int):
@@ -92,10 +93,7 @@ class Call:
     def _bind(self) -> _Bound:
         words, (release_gil, lanes, known) = [0], self._options
         key = self.function, pack(self.args, words, partial(_pack_array, lanes, known)), release_gil
-        with _compiling:
-            if (compiled := _compiled.get(key)) is None or not _all_hold(compiled[1]):
-                compiled = _compiled[key] = _compile(*key)
-        (entry, words[0]), watches = compiled
+        (entry, words[0]), watches = holding(_compiling, partial(_up_to_date, key))
         packed = np.array(words, np.int64)
         inner = [call._current() for call in self.args if isinstance(call, Call)]
         run = partial(entry, address_of(packed))
@@ -228,6 +226,12 @@ _UNPACK: Any = None
 
 def _entry(address: int) -> None:
     _FUNCTION(*_UNPACK(address))
+
+
+def _up_to_date(key: tuple[Callable[..., None], Any, bool]) -> tuple[MachineCode, list[Watch]]:
+    if (compiled := _compiled.get(key)) is None or not _all_hold(compiled[1]):
+        compiled = _compiled[key] = _compile(*key)
+    return compiled
 
 
 def _compile(

@@ -3,9 +3,11 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial, wraps
 from types import FrameType
+from typing import Any, cast
 
 _SLICE_SECONDS = 0.05
 _MOST_GROWTH = 8.0
@@ -36,3 +38,25 @@ def uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if caught:
             handler(signal.SIGINT, caught[0])
+
+
+def holding[Result](lock: threading.RLock, work: Callable[[], Result]) -> Result:
+    """`with lock`, which on Python 3.14 keeps the lock if a Ctrl-C falls just as it is taken."""
+    try:
+        lock.acquire()
+        return work()
+    finally:
+        try:  # noqa: SIM105 (A Ctrl-C could fall in `suppress`.)
+            lock.release()
+        except RuntimeError:  # A Ctrl-C ended the wait for it.
+            pass
+
+
+def locked[**Arguments, Result](method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Run the method while `holding` its object's `lock`."""
+
+    @wraps(method)
+    def with_lock(self: Any, /, *args: Any, **kwargs: Any) -> Result:
+        return holding(self.lock, partial(method, self, *args, **kwargs))
+
+    return cast(Callable[Arguments, Result], with_lock)

@@ -18,7 +18,7 @@ from bandit_gym.evaluation import cluster
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report
 from bandit_gym.evaluation.feedback import IMMEDIATE, LateUpdates, kept
 from bandit_gym.evaluation.first_run import watched
-from bandit_gym.evaluation.independence import Contestant, Start, Starter, examined, starting
+from bandit_gym.evaluation.independence import Contestant, Start, Starter, examined, with_starter
 from bandit_gym.evaluation.parcels import can_travel, local_modules_by_value
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.seeds import run_seeds
@@ -57,8 +57,7 @@ def _divide(contestant: Contestant, plan: Plan) -> list[range]:
 
 
 def _play_batch(contestant: Contestant, plan: Plan, runs: range, report: Report) -> Batch:
-    with starting(contestant, plan.arena) as starter:
-        return _play_runs(starter, plan, runs, report)
+    return with_starter(contestant, plan.arena, lambda starter: _play_runs(starter, plan, runs, report))
 
 
 def _play_runs(starter: Starter, plan: Plan, runs: range, report: Report) -> Batch:

@@ -8,8 +8,7 @@ import copy
 import hashlib
 import pickle
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from bandit_gym.agents import Actor, Agent
 from bandit_gym.agents.parameters import is_built_in
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.interrupts import holding
 from bandit_gym.core.lanes import new_turn
 from bandit_gym.evaluation.arena import Arena, Env, fresh_copy
 from bandit_gym.evaluation.batch_loop import BatchAgent
@@ -42,7 +42,7 @@ class Start(NamedTuple):
 
 
 class Starter:
-    """Sets runs up. It seeds generators that others may use too, so make it with `starting`.
+    """Sets runs up. It seeds generators that others may use too, so get it from `with_starter`.
 
     Attributes:
         common: the generators that all runs start from, by their paths.
@@ -100,33 +100,38 @@ class Starter:
         return agent
 
 
-@contextmanager
-def starting(contestant: Contestant, arena: Arena) -> Iterator[Starter]:
+def with_starter[Result](contestant: Contestant, arena: Arena, work: Callable[[Starter], Result]) -> Result:
     """Afterwards, each generator that was there before stands where it stood."""
-    with _one_thread:
+
+    def alone() -> Result:
         starter = Starter(contestant, arena)
         with restoring(starter.common):
-            yield starter
+            return work(starter)
+
+    return holding(_one_thread, alone)
 
 
 def examined(entrant: Entrant, arena: Arena) -> Contestant:
-    """Set runs up with one seed twice and with another, and see which generators follow the seed."""
-    with starting(Contestant(entrant), arena) as starter:
-        other, generators = states_of(starter.generators_after_reset(1)), starter.generators_after_reset(2)
-        for path, state in states_of(generators).items():
-            if state == other.get(path) and not generators[path].is_unused():
-                raise refusal(path, "with a constant seed that reset draws from")
-        other, again = (states_of(starter.generators(starter.start(seed))) for seed in (1, 2))
-        generators = starter.generators(starter.start(2))
-        wayward, owners = [], dict[bytes, object]()
-        # The environment's come first, and so keep a stream that the agent's would repeat.
-        for path, state in reversed(states_of(generators).items()):
-            if state != again.get(path) and not generators[path].is_unused():
-                raise refusal(path, "without a seed that is drawn from as a run is set up")
-            is_twin = owners.setdefault(state, generators[path].source) is not generators[path].source
-            if state != again.get(path) or state == other.get(path) or is_twin:
-                wayward.append(path)
-    return Contestant(entrant, tuple(wayward))
+    return Contestant(entrant, with_starter(Contestant(entrant), arena, _wayward))
+
+
+def _wayward(starter: Starter) -> tuple[str, ...]:
+    """Set runs up with one seed twice and with another, and see which generators do not follow the seed."""
+    other, generators = states_of(starter.generators_after_reset(1)), starter.generators_after_reset(2)
+    for path, state in states_of(generators).items():
+        if state == other.get(path) and not generators[path].is_unused():
+            raise refusal(path, "with a constant seed that reset draws from")
+    other, again = (states_of(starter.generators(starter.start(seed))) for seed in (1, 2))
+    generators = starter.generators(starter.start(2))
+    wayward, owners = [], dict[bytes, object]()
+    # The environment's come first, and so keep a stream that the agent's would repeat.
+    for path, state in reversed(states_of(generators).items()):
+        if state != again.get(path) and not generators[path].is_unused():
+            raise refusal(path, "without a seed that is drawn from as a run is set up")
+        is_twin = owners.setdefault(state, generators[path].source) is not generators[path].source
+        if state != again.get(path) or state == other.get(path) or is_twin:
+            wayward.append(path)
+    return tuple(wayward)
 
 
 def refusal(path: str, fault: str) -> InputError:
