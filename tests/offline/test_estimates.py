@@ -246,3 +246,11 @@ def test_replay_keeps_rows_by_the_smallest_propensity_of_the_agents_own_arms():
     log = {"arm": [0, 1] * 500 + [2], "reward": [0, 1] * 500 + [0], "p": [0.4995] * 1000 + [0.001]}
     run = replay(log, Random(2, seed=0), action="arm", reward="reward", propensity="p")
     assert_agrees(len(run.rewards), 500, np.sqrt(250))
+
+
+@pytest.mark.parametrize(("stated", "is_noted"), [(0.25, False), (0.258, True)])
+def test_propensities_that_are_a_little_off_get_a_note(stated, is_noted):
+    arms = np.arange(40_000) % 4  # The mean weight's standard error is 0.008, and the second is 0.031 off.
+    log = {"arm": arms, "reward": arms % 2, "p": np.full(len(arms), stated)}
+    found = estimate(log, action="arm", reward="reward", propensity="p", policy={0: 1.0})
+    assert ("should be 1; check the propensities" in str(found)) == is_noted
