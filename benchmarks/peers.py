@@ -16,6 +16,7 @@ REQUIREMENTS = {
     "markovianbandit": ["markovianbandit-pkg==0.4", "numpy", "scipy", "numba"],
     "gymnax": ["gymnax==1.1.0"],
 }
+OLDER_PYTHONS = {"smpybandits": "python3.11"}  # The SciPy that it needs has no build for ours.
 
 
 def python(peer: str) -> str:
@@ -23,7 +24,7 @@ def python(peer: str) -> str:
     folder = FOLDER / peer
     if not (folder / "installed").exists():
         print(f"Installing {peer} into {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([OLDER_PYTHONS.get(peer, sys.executable), "-m", "venv", "--clear", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", *REQUIREMENTS[peer]], check=True)
         (folder / "installed").touch()
     return str(folder / "bin" / "python")
