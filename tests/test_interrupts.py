@@ -66,15 +66,16 @@ def test_interrupted_changes_of_the_arms_leave_the_agent_whole():
 
 # Each would take minutes, so the test also shows that they do not run to their end.
 @pytest.mark.parametrize(
-    ("agent", "rows"),
+    ("make", "rows"),
     [
-        (Exp3(10**5, seed=0), 10**6),
-        (LinUCB(2, 1500, discount=0.9999, seed=0), 20_000),
-        (NeuralLinear(2, 1, seed=0), 10**6),
+        (lambda: Exp3(10**5, seed=0), 10**6),
+        (lambda: LinUCB(2, 1500, discount=0.9999, seed=0), 20_000),
+        (lambda: NeuralLinear(2, 1, seed=0), 10**6),
     ],
-    ids=lambda value: type(value).__name__,
+    ids=["Exp3", "LinUCB", "NeuralLinear"],
 )
-def test_an_interrupted_batch_of_updates_changes_nothing(agent, rows):
+def test_an_interrupted_batch_of_updates_changes_nothing(make, rows):
+    agent = make()
     context = np.ones(agent.context_size)
 
     def update(count):

@@ -55,7 +55,8 @@ def test_an_agents_memory_grows_as_its_arms(name):
         agent, context = make(name, arms), 1 if name == "PerContext" else [1.0, 0.5]
         agent.update(agent.act(context), 1, context)
 
-    assert_grows_in_proportion(job, 1000)  # Well past the small integers, which Python does not allocate.
+    # Well past the integers up to 1,024, which Python 3.15 does not allocate. IDS takes at most 10,000 arms.
+    assert_grows_in_proportion(job, 1000 if name == "IDS" else 4000)
 
 
 @pytest.mark.parametrize("env_id", ENVIRONMENTS)
