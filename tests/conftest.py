@@ -1,4 +1,5 @@
 import os
+from functools import wraps
 from importlib.util import find_spec
 
 import pytest
@@ -9,12 +10,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MKL_NUM_THREADS", "1")
 os.environ["MPLBACKEND"] = "Agg"
 
+# For `.ci/versions`, on a Python that the pinned PyTorch has no build for.
+if find_spec("torch") is None:
+    from bandit_gym.agents import NeuralLinear
 
-@pytest.fixture(autouse=True)
-def _skip_what_needs_pytorch(request):
-    """For `.ci/versions`, on a Python that the pinned PyTorch has no build for."""
-    if (
-        "NeuralLinear" in f"{request.node.name} {getattr(request.node, 'callspec', '')}"
-        and find_spec("torch") is None
-    ):
-        pytest.skip("it needs PyTorch")
+    NeuralLinear.__init__ = wraps(NeuralLinear.__init__)(lambda *_, **__: pytest.skip("it needs PyTorch"))

@@ -8,10 +8,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import python
+from prizes import prize_bandit
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import Agent, PerArm, Random, compiled, engine
-from bandit_gym.envs import BanditEnv, BanditVectorEnv
+from bandit_gym.envs import BanditVectorEnv
 
 OPENING = """
 import enum, math, types
@@ -162,7 +163,7 @@ def test_two_cached_versions_of_a_helper_stay_apart(tmp_path):
     assert found[edit] == [[2], [3], [2, 3]]
 
 
-BONUS, PRIZE = 1.0, 1.0
+BONUS = 1.0
 pulls = 0  # A global with the name of a field.
 
 
@@ -186,22 +187,6 @@ def agent_on(state_class):
     return agent
 
 
-@compiled
-class Prizes(NamedTuple):
-    unused: float
-
-    def first_mean(self, arm, rng):
-        return PRIZE
-
-    def reward(self, arm, mean, rng):
-        return mean
-
-
-def prize_bandit():
-    common = {"horizon": 5, "problem_seed": None, "render_mode": None}
-    return BanditEnv(Prizes(0.0), Prizes(0.0), 3, random_means=False, **common)
-
-
 def test_a_live_agent_and_evaluate_follow_a_global(monkeypatch):
     agent, env = agent_on(Raised), gym.make("MAB-Bernoulli-v0", probs=[0, 0, 1], horizon=30)
     assert agent.scores().tolist() == [1, 1, 1]
@@ -215,7 +200,7 @@ def test_a_live_agent_and_evaluate_follow_a_global(monkeypatch):
 def test_an_environment_follows_a_global(monkeypatch):
     env, envs = prize_bandit(), BanditVectorEnv(prize_bandit(), 2)
     for prize in (1.0, 7.0):
-        monkeypatch.setitem(globals(), "PRIZE", prize)
+        monkeypatch.setattr("prizes.PRIZE", prize)
         env.reset(seed=0), envs.reset(seed=0)
         assert [env.step(0)[1], *envs.step([0, 1])[1]] == [prize] * 3
         assert evaluate(env, {"any": Random(3)}, runs=1)["any"].total_reward == 5 * prize

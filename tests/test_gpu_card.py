@@ -1,17 +1,15 @@
 """`device="cuda"` on a real card. Without one, these are skipped."""
 
-from typing import NamedTuple
-
 import gymnasium as gym
 import numpy as np
 import pytest
 from gpu_problems import ENVIRONMENTS
 from helpers import assert_agrees
+from prizes import prize_bandit
 
 from bandit_gym import evaluate
-from bandit_gym.agents import UCB1, EpsilonGreedy, GradientBandit, Random, compiled
+from bandit_gym.agents import UCB1, EpsilonGreedy, GradientBandit, Random
 from bandit_gym.core import cuda as launcher
-from bandit_gym.envs import BanditEnv
 from bandit_gym.evaluation import gpu_loop
 
 pytest.importorskip("numba_cuda")
@@ -32,10 +30,9 @@ def on_both(env, agent, runs, **options):
 
 
 @pytest.mark.parametrize("kind", gpu_loop.AGENTS, ids=lambda kind: kind.__name__)
-def test_each_agent_plays_as_on_the_processor(kind, record_property):
+def test_each_agent_plays_as_on_the_processor(kind):
     on_card, expected = on_both(gym.make("MAB-Bernoulli-v0", horizon=300), kind(10), 1000, trace=True)
     same = (on_card.actions == expected.actions).all(axis=1)
-    record_property("runs with the same actions", same.mean())
     assert_agrees(on_card.regret, expected.regret, expected.regret_se)
     np.testing.assert_array_equal(on_card.rewards[same], expected.rewards[same])
     np.testing.assert_allclose(on_card.final_regret[same], expected.final_regret[same], atol=1e-3)
@@ -65,29 +62,12 @@ def test_more_runs_than_a_batch_holds():
     assert np.isclose(on_card.final_regret, expected.final_regret, atol=1e-3).mean() > 0.5
 
 
-PRIZE = 1.0
-
-
-@compiled
-class Prizes(NamedTuple):
-    unused: float
-
-    def first_mean(self, arm, rng):
-        return PRIZE
-
-    def reward(self, arm, mean, rng):
-        return mean
-
-
 def test_an_edit_takes_effect(monkeypatch):
-    common = {"random_means": False, "horizon": 5, "problem_seed": None, "render_mode": None}
-    env = BanditEnv(Prizes(0.0), Prizes(0.0), 3, **common)
+    env = prize_bandit()
     for prize in (1.0, 7.0):
-        monkeypatch.setitem(globals(), "PRIZE", prize)
-        assert (
-            evaluate(env, {"a": Random(3)}, runs=2, device="cuda")["a"].total_reward.tolist()
-            == [5 * prize] * 2
-        )
+        monkeypatch.setattr("prizes.PRIZE", prize)
+        result = evaluate(env, {"a": Random(3)}, runs=2, device="cuda")["a"]
+        assert result.total_reward.tolist() == [5 * prize] * 2
 
 
 def test_a_nan_is_not_silent():

@@ -5,7 +5,6 @@ import inspect
 import math
 import pickle
 from functools import partial
-from importlib.util import find_spec
 
 import gymnasium as gym
 import numpy as np
@@ -28,8 +27,6 @@ AGENTS |= {
     "regressor": partial(SquareCB, regressor=MLPRegressor(hidden_layer_sizes=[2])),
 }
 IN_PYTHON = ("NeuralLinear", "regressor")
-
-needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="it needs PyTorch")
 
 
 @pytest.fixture(params=AGENTS)
@@ -115,7 +112,6 @@ def test_a_copy_carries_on_as_the_original_would(make, duplicate):
     np.testing.assert_array_equal(twin.scores([1, 2]), agent.scores([1, 2]))
 
 
-@needs_torch
 def test_a_trained_network_is_saved(tmp_path):
     agent = AGENTS["NeuralLinear"](3, 2, seed=0)
     carry_on(agent)
@@ -138,7 +134,6 @@ def test_square_cb_follows_its_regressor(shared):
     assert chance == pytest.approx(1 / (2 + 10 * np.ptp(predictions)))
 
 
-@needs_torch
 def test_the_network_learns_what_no_linear_model_can():
     rng = np.random.default_rng(0)
     contexts, arms = rng.normal(size=(900, 2)), rng.integers(2, size=600)
