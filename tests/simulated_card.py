@@ -11,7 +11,7 @@ import numpy as np
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import typeof
 
-from bandit_gym.core.cuda import on_threads
+from bandit_gym.core.gpu.cuda import on_threads
 
 CAPABILITY = (8, 0)
 ELF = b"\x7fELF"  # How a cubin begins.

@@ -2,30 +2,30 @@
 
 from os import PathLike
 
-from bandit_gym.agents import saving
 from bandit_gym.agents.adversarial import Exp3, TsallisINF
 from bandit_gym.agents.base import Actor, Agent
-from bandit_gym.agents.beta_ucb import BetaUCB
+from bandit_gym.agents.bayes_optimal import BayesOptimal, KnowledgeGradient
+from bandit_gym.agents.bayes_ucb import BetaUCB
+from bandit_gym.agents.best_arm.successive_halving import SuccessiveHalving
+from bandit_gym.agents.best_arm.top_two import TopTwoThompson
+from bandit_gym.agents.best_arm.track_and_stop import TrackAndStop
 from bandit_gym.agents.change_detection import ChangeDetectingUCB
-from bandit_gym.agents.forgetting import DiscountedUCB, SlidingWindowUCB
+from bandit_gym.agents.contextual.linear import LinEpsilonGreedy, LinTS, LinUCB, LogisticTS
+from bandit_gym.agents.contextual.neural_linear import NeuralLinear
+from bandit_gym.agents.contextual.per_context import PerContext
+from bandit_gym.agents.contextual.square_cb import SquareCB
 from bandit_gym.agents.gittins import FiniteHorizonGittins, Gittins
+from bandit_gym.agents.gradient import GradientBandit
 from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy, Random
-from bandit_gym.agents.halving import SuccessiveHalving
-from bandit_gym.agents.information_directed import IDS
-from bandit_gym.agents.kl_indices import IMED, KLUCB
-from bandit_gym.agents.linear import LinEpsilonGreedy, LinTS, LinUCB, LogisticTS
-from bandit_gym.agents.neural_linear import NeuralLinear
-from bandit_gym.agents.optimistic import UCB1, BayesianUCB
-from bandit_gym.agents.per_context import PerContext
-from bandit_gym.agents.planning import BayesOptimal, KnowledgeGradient
+from bandit_gym.agents.ids import IDS
+from bandit_gym.agents.kl_ucb import IMED, KLUCB
+from bandit_gym.agents.nonstationary import DiscountedUCB, SlidingWindowUCB
+from bandit_gym.agents.operations import saving
 from bandit_gym.agents.q_learning import QLearning
-from bandit_gym.agents.sampling import BetaThompson, GaussianThompson
-from bandit_gym.agents.softmax import GradientBandit
-from bandit_gym.agents.square_cb import SquareCB
-from bandit_gym.agents.top_two import TopTwoThompson
-from bandit_gym.agents.track_and_stop import TrackAndStop
+from bandit_gym.agents.thompson import BetaThompson, GaussianThompson
 from bandit_gym.agents.tuned import MOSS, UCBTuned
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.agents.ucb import UCB1, BayesianUCB
+from bandit_gym.core.jit.kernel import compiled, kernel
 from bandit_gym.core.lanes import PerArm, PerRun, Shared, Strip
 from bandit_gym.core.random import Rng
 

@@ -9,10 +9,10 @@ from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.engine import draws
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.columns import write_lowest
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.kernel import compiled
+from bandit_gym.core.jit.reductions import write_lowest
 from bandit_gym.core.lanes import Array, PerArm, PerRun
-from bandit_gym.core.maths import exp, log_of_normal
+from bandit_gym.core.maths import exp, quick_log
 from bandit_gym.core.random import NOTHING
 
 _NEWTON_STEPS = 6
@@ -68,7 +68,7 @@ class ExponentialWeights(NamedTuple):
         if self.anytime:
             arms = float(len(self.losses.excess))
             for lane in lanes:
-                self.rate[lane] = math.sqrt(log_of_normal(arms) / (self.losses.step[lane] * arms))
+                self.rate[lane] = math.sqrt(quick_log(arms) / (self.losses.step[lane] * arms))
 
     def rearrange(self, places: Array, lanes: range) -> None:
         self.settle(lanes)

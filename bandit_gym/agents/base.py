@@ -10,17 +10,26 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_gym.agents import beliefs, bulk, chances, contexts, counts, engine, resizing, saving
-from bandit_gym.agents.decision import new_streams
-from bandit_gym.agents.labels import Arms as Arms
-from bandit_gym.agents.labels import Labels
-from bandit_gym.agents.parameters import Arguments, named_arguments, protect, snapshot
-from bandit_gym.agents.seeding import Seeded
-from bandit_gym.agents.state_checks import check_state
+from bandit_gym.agents.engine import bind
+from bandit_gym.agents.engine.decision import new_streams
+from bandit_gym.agents.operations import (
+    batches,
+    contexts,
+    count_policy,
+    plotting,
+    propensities,
+    resizing,
+    saving,
+)
+from bandit_gym.agents.operations.labels import Arms as Arms
+from bandit_gym.agents.operations.labels import Labels
+from bandit_gym.agents.operations.parameters import Arguments, named_arguments, protect, snapshot
+from bandit_gym.agents.operations.seeding import Seeded
+from bandit_gym.agents.operations.state_checks import check_state
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.interrupts import locked, uninterrupted
+from bandit_gym.core.jit.call import Call
 from bandit_gym.core.lanes import Array, Turn, lane_arrays, new_turn, shared_arrays, writable
 
 if TYPE_CHECKING:
@@ -155,32 +164,32 @@ class Agent(Seeded):
         position = self._labels.position(arm)
         self._face(context)
         self._arm[0] = position
-        engine.withdraw(self._state, self._streams, self._turn)
+        bind.withdraw(self._state, self._streams, self._turn)
         self._unanswered, self._awaited = max(0, self._unanswered - 1), -1
 
     @locked
     def act_many(self, contexts: Any, available: Iterable[Any] | None = None) -> list[Any]:
         """What `act` would choose for each of the contexts in turn. Without contexts, give their number."""
-        return bulk.act_many(self, contexts, available)
+        return batches.act_many(self, contexts, available)
 
     @locked
     def update_many(
         self, arms: Any, rewards: ArrayLike, contexts: Any = None, *, propensities: ArrayLike | None = None
     ) -> None:
         """`update` with each row in turn. After a bad row or a Ctrl-C, nothing has changed."""
-        bulk.update_many(self, arms, rewards, contexts, propensities)
+        batches.update_many(self, arms, rewards, contexts, propensities)
 
     @locked
     def top(self, k: int, context: Any = None, available: Iterable[Any] | None = None) -> list[Any]:
         """Choose `k` different arms, the best first. The first is the one that `act` would choose."""
-        return chances.top(self, k, context, available)
+        return propensities.top(self, k, context, available)
 
     @locked
     def scores(self, context: Any = None) -> Array:
         """What the next `act` compares: each arm's index, posterior draw or weight."""
         self._face(context)
         if self._scoring is None:
-            self._scoring = engine.bind_scores(self._state, self.n_arms, self._streams, self._turn)
+            self._scoring = bind.bind_scores(self._state, self.n_arms, self._streams, self._turn)
         write, scores = self._scoring
         write.run()
         return scores.copy()
@@ -192,7 +201,7 @@ class Agent(Seeded):
         They are exact, to 10⁻⁸ where they take a quadrature. Where a choice rests on several
         draws, they are estimated, with a standard error of at most 0.002.
         """
-        return chances.probabilities(self, context, self._labels.mask(available))
+        return propensities.probabilities(self, context, self._labels.mask(available))
 
     @locked
     def add_arm(self, label: Hashable, *, prior: ArrayLike | None = None) -> None:
@@ -212,14 +221,14 @@ class Agent(Seeded):
     @locked
     def plot_beliefs(self, context: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw each arm's posterior density, or its estimate with an interval."""
-        return beliefs.plot(self, context, ax)
+        return plotting.plot(self, context, ax)
 
     def count_policy(self, prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
         """This agent, from where it stands, as a policy for `planning.policy_value`.
 
         The result maps rows [α₁, β₁, …, steps left], which include `prior`, to arm probabilities.
         """
-        return counts.policy(self, prior, horizon)
+        return count_policy.policy(self, prior, horizon)
 
     @locked
     def reseed(self, seed: int | None) -> None:
@@ -306,7 +315,7 @@ class Agent(Seeded):
 
     def _checked_contexts(self, contexts: Any) -> Array:
         """A row of `context_size` numbers for each context."""
-        return bulk.context_rows(self, contexts)
+        return batches.context_rows(self, contexts)
 
     def _countdowns(self) -> Array:
         return self._state.steps_left  # type: ignore[no-any-return]
@@ -316,7 +325,7 @@ class Agent(Seeded):
         return np.zeros(len(contexts), np.int64)
 
     def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
-        return counts.replay_rule(self.state, self.n_arms)
+        return count_policy.replay_rule(self.state, self.n_arms)
 
     def _remade(self, arms: list[Any], kept: list[int], prior: ArrayLike | None) -> Self:
         """An untrained agent like this one, on other arms: first those at the positions `kept`."""
@@ -399,7 +408,7 @@ class Agent(Seeded):
     def _chooser(self, available: Iterable[Any] | None) -> Callable[[], None]:
         if self._masked is None:
             mask = np.ones(self.n_arms, np.int64)
-            self._masked = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn, mask), mask
+            self._masked = bind.bind_choice(self._state, self.n_arms, self._streams, self._turn, mask), mask
         choose, mask = self._masked
         mask[:] = self._labels.mask(available)
         return choose.run
@@ -421,12 +430,12 @@ class Agent(Seeded):
 
     def _bind_choice(self) -> Callable[[], None]:
         self._skip_needless_checks()
-        self._choose = engine.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
+        self._choose = bind.bind_choice(self._state, self.n_arms, self._streams, self._turn).run
         return self._choose
 
     def _bind_learning(self) -> Callable[[], None]:
         self._skip_needless_checks()
-        self._learn = engine.bind_learning(self._state, self._turn).run
+        self._learn = bind.bind_learning(self._state, self._turn).run
         return self._learn
 
     @locked

@@ -7,14 +7,15 @@ import numpy as np
 
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.engine import draws
-from bandit_gym.agents.families import reward_family
-from bandit_gym.agents.kl_indices import DivergenceBounds, divergence_bounds
+from bandit_gym.agents.kl_ucb import DivergenceBounds, divergence_bounds
+from bandit_gym.agents.models.divergences import reward_family
 from bandit_gym.core import checks
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.jit.intrinsics import bits_of_float
+from bandit_gym.core.jit.kernel import compiled, kernel
+from bandit_gym.core.jit.simd import each_in_two_vectors
 from bandit_gym.core.lanes import ARM_MASK, PerArm, PerRun
-from bandit_gym.core.maths import bits_of_float, log_of_normal
+from bandit_gym.core.maths import quick_log
 from bandit_gym.core.random import NOTHING, Rng
-from bandit_gym.core.simd import each_in_two_vectors
 
 SPLITS = 32
 STRIDE = 4  # Pulls from one new split to the next, and from one test of a split to the next.
@@ -45,7 +46,7 @@ class WatchedBounds(NamedTuple):
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.bounds.observe(arm, lane, reward)
         seen, steps = self.bounds.seen, self.steps[lane] + 1.0
-        share = self.episodes[lane] * len(seen.pulls) * log_of_normal(steps) / steps
+        share = self.episodes[lane] * len(seen.pulls) * quick_log(steps) / steps
         self.steps[lane], self.chance[lane] = steps, min(self.explore * math.sqrt(share), 1.0)
         self.latest_arm[lane], self.evidence[lane] = arm, 0.0
         pulls = int(seen.pulls[arm, lane])
@@ -62,7 +63,7 @@ class WatchedBounds(NamedTuple):
                 self.restart(lane)
 
     def threshold(self, lane: int) -> float:
-        return 1.5 * log_of_normal(self.bounds.seen.pulls[self.latest_arm[lane], lane]) + self.least_threshold
+        return 1.5 * quick_log(self.bounds.seen.pulls[self.latest_arm[lane], lane]) + self.least_threshold
 
     def restart(self, lane: int) -> None:
         self.episodes[lane] += 1.0

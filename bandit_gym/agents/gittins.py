@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.binary import BinaryAgent, HorizonAgent, countdown
-from bandit_gym.core.call import Call
+from bandit_gym.agents.models.information_state import BinaryAgent, HorizonAgent, countdown
 from bandit_gym.core.interrupts import locked
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
 from bandit_gym.core.random import Rng
 from bandit_gym.planning.calibration import Lookahead, calibrate, cell, endless, single_index

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.engine import draws, steady
 from bandit_gym.core import checks
-from bandit_gym.core.call import Constant
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.call import Constant
+from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, PerRun, fill
 from bandit_gym.core.maths import exp
 from bandit_gym.core.random import NOTHING, Rng

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, Self
 import gymnasium as gym
 import numpy as np
 
-from bandit_gym.agents import engine
 from bandit_gym.agents.base import Arms
-from bandit_gym.agents.binary import HorizonAgent, Position, countdown, first_position
-from bandit_gym.agents.decision import MOST_TILED_ARMS, new_streams, seed_streams
+from bandit_gym.agents.engine import bind
+from bandit_gym.agents.engine.decision import MOST_TILED_ARMS, new_streams, seed_streams
+from bandit_gym.agents.models.information_state import HorizonAgent, Position, countdown, first_position
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call, invoke, invoke_each
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.jit.call import Call, invoke, invoke_each
+from bandit_gym.core.jit.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, Widened
-from bandit_gym.core.random import NEXT_EPISODE, Rng, stream
+from bandit_gym.core.random.rng import NEXT_EPISODE, Rng, stream
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.envs.wrapping import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
@@ -99,7 +99,7 @@ class QLearning(HorizonAgent):
             self.state.values, first_position(self._problem), countdown(horizon), self.epsilon
         )
         block = Widened(start, _LANES)
-        choose, observe = engine.bind(block.state, self.n_arms, streams, turn)
+        choose, observe = bind.bind(block.state, self.n_arms, streams, turn)
         opening = [*block.restart, Call(seed_streams, streams, seeds), simulation.begin]
         stages = _Stages(np.array([call.address for call in opening]), choose, simulation.advance, observe)
         log = _Log(*(np.zeros((_LANES, horizon), kind) for kind in (np.int64, np.int64, np.float64)))

@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from bandit_gym.agents.averages import Averages, new_averages
 from bandit_gym.agents.base import Agent, Arms
 from bandit_gym.agents.engine import draws, rising
+from bandit_gym.agents.models.sample_means import Averages, new_averages
 from bandit_gym.core import checks
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import PerArm
-from bandit_gym.core.maths import log_of_normal
+from bandit_gym.core.maths import quick_log
 from bandit_gym.core.random import NOTHING, Rng
 
 
@@ -69,7 +69,7 @@ class MinimaxBounds(NamedTuple):
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         pulls, steps = self.seen.pulls[arm, lane], self.horizon if self.horizon else self.seen.steps[lane]
-        shortage = log_of_normal(max(steps / (len(self.seen.pulls) * pulls), 1.0))
+        shortage = quick_log(max(steps / (len(self.seen.pulls) * pulls), 1.0))
         bonus = self.reward_range * math.sqrt(shortage / pulls)
         return self.seen.once_tried(arm, lane, self.seen.mean[arm, lane] + bonus)
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, NamedTuple, cast, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_gym.core.call import Call, address_of
-from bandit_gym.core.kernel import kernel
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.jit.call import Call, address_of
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.simd import each_lane
 
 type Array = NDArray[Any]
 type PerArm = Annotated[Array, "[arm, lane]"]

@@ -4,14 +4,11 @@ They use only exactly rounded operations, so every processor and lane count give
 """
 
 import math
-from functools import reduce
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core.cgutils import alloca_once_value, unpack_tuple
 
-from bandit_gym.core.kernel import intrinsic, kernel
+from bandit_gym.core.jit.intrinsics import bits_of_float, float_from_bits, fused, polynomial
+from bandit_gym.core.jit.kernel import kernel
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # k × the first is exact
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -35,46 +32,8 @@ _SHORT_EXP = (
 )
 
 
-def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.bitcast(args[0], context.get_value_type(signature.return_type))
-
-
-@intrinsic
-def float_from_bits(typing_context: Any, bits: Any) -> Any:
-    """Single precision from 32 bits, and double from 64."""
-    return types.Float(f"float{bits.bitwidth}")(bits), _reinterpret
-
-
-@intrinsic
-def bits_of_float(typing_context: Any, value: Any) -> Any:
-    return types.Integer.from_bitwidth(value.bitwidth)(value), _reinterpret
-
-
-@intrinsic
-def fused(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
-    """first × second + addend, in one instruction: in single precision if `first` is, else in double."""
-    kind = first if first == types.float32 else types.float64
-    return kind(kind, kind, kind), lambda context, builder, signature, args: builder.fma(*args)
-
-
-@intrinsic
-def polynomial(typing_context: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule at the precision of `x`. Odd and even powers go apart, which halves the wait."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        terms = [context.cast(builder, term, types.float64, x) for term in unpack_tuple(builder, args[1])]
-        square = builder.fmul(args[0], args[0])
-        odd, even = (
-            reduce(lambda total, term: builder.fma(total, square, term), terms[start % 2 :: 2])
-            for start in (len(terms), len(terms) + 1)
-        )
-        return builder.fma(odd, args[0], even)
-
-    return x(x, coefficients), emit
-
-
 @kernel
-def log_of_normal(x: float) -> float:
+def quick_log(x: float) -> float:
     """ln x, where x is known to be finite and at least 2⁻¹⁰²²."""
     bits = bits_of_float(x)
     exponent = (bits - _SQRT_HALF_BITS) >> 52
@@ -88,7 +47,7 @@ def log_of_normal(x: float) -> float:
 def log(x: float) -> float:
     """ln x, to a few units in the last place."""
     tiny = x < 2.0**-1022
-    result = log_of_normal(x * 2.0**54 if tiny else x) - (54 * math.log(2.0) if tiny else 0.0)
+    result = quick_log(x * 2.0**54 if tiny else x) - (54 * math.log(2.0) if tiny else 0.0)
     special = -math.inf if x == 0.0 else x if x > 0.0 else math.nan
     return result if (x > 0.0) & (x < math.inf) else special
 
@@ -104,7 +63,7 @@ def exp(x: float) -> float:
 
 
 @kernel
-def odds(x: float) -> float:
+def quick_exp(x: float) -> float:
     """eˣ for x ≤ 0, to 2·10⁻¹⁰ and in half the work of `exp`. It is 0 below e⁻⁷⁰⁹."""
     x = -709.0 if x < -709.0 else x  # Whose power of two has the bits of 0.
     shifted = fused(x, 1 / math.log(2.0), _ROUNDER + 1023)
@@ -118,13 +77,3 @@ def sine(x: float) -> float:
     """sin x for |x| ≤ π/2, to 10⁻¹¹."""
     result: float = x * polynomial(x * x, _SIN)
     return result
-
-
-@intrinsic
-def local_zero(typing_context: Any) -> Any:
-    """A pointer to a float on the stack, through which a callee can answer. Inlining makes it a register."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return alloca_once_value(builder, context.get_constant(types.float64, 0.0))
-
-    return types.CPointer(types.float64)(), emit

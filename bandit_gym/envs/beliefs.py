@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm, lane_arrays, writable
 
 # Moments are in units of the uniform prior's standard deviation, which suits a new network's weights.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv

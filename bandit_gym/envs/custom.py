@@ -9,7 +9,7 @@ import numpy as np
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.maths import log
 from bandit_gym.core.random import Rng

@@ -8,12 +8,12 @@ import gymnasium as gym
 import numpy as np
 
 from bandit_gym.core import checks
-from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.jit.call import Constant
+from bandit_gym.core.jit.kernel import compiled, kernel
+from bandit_gym.core.jit.simd import each_lane
 from bandit_gym.core.lanes import Array, Shared
-from bandit_gym.core.shuffle import Shuffle, shuffle_of
-from bandit_gym.core.simd import each_lane
+from bandit_gym.core.random.shuffle import Shuffle, shuffle_of
 from bandit_gym.envs.contextual import ContextualBandit
 from bandit_gym.envs.custom import TabulatedNoise, tabulate
 from bandit_gym.envs.engine import World, context_rng
@@ -95,7 +95,7 @@ class DatasetBandit(ContextualBandit):
         problem_seed: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        from bandit_gym.offline.features import labelled_table  # Its libraries are slow to load.
+        from bandit_gym.tables.features import labelled_table  # Its libraries are slow to load.
 
         if data is None:
             data, label = generated_table(), "outcome" if label is None else label

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.call import Call
-from bandit_gym.core.columns import write_highest
-from bandit_gym.core.kernel import default_method, kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import default_method, kernel
+from bandit_gym.core.jit.reductions import write_highest
+from bandit_gym.core.jit.simd import each_cell, each_in_two_vectors, each_tile
 from bandit_gym.core.lanes import (
     Array,
     PerArm,
@@ -24,7 +25,7 @@ from bandit_gym.core.lanes import (
     writable,
     zeros,
 )
-from bandit_gym.core.random import (
+from bandit_gym.core.random.rng import (
     CONTEXT,
     DIVERSION,
     EXACT,
@@ -36,7 +37,6 @@ from bandit_gym.core.random import (
     step_key,
     stream,
 )
-from bandit_gym.core.simd import each_cell, each_in_two_vectors, each_tile
 
 
 @default_method

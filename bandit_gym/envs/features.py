@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
-from bandit_gym.core.call import Constant
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.jit.call import Constant
+from bandit_gym.core.jit.intrinsics import fused
+from bandit_gym.core.jit.kernel import compiled, kernel
+from bandit_gym.core.jit.simd import each_cell
 from bandit_gym.core.lanes import ARM_MASK, Array, Shared
-from bandit_gym.core.maths import exp, fused, sine
-from bandit_gym.core.polar import LARGEST_NORMAL, radius
-from bandit_gym.core.random import EXACT, NORMAL, Rng, arm_key
-from bandit_gym.core.simd import each_cell
+from bandit_gym.core.maths import exp, sine
+from bandit_gym.core.random.polar import LARGEST_NORMAL, radius
+from bandit_gym.core.random.rng import EXACT, NORMAL, Rng, arm_key
 from bandit_gym.envs.contextual import MAX_PARAMETERS, ContextualBandit
 from bandit_gym.envs.engine import World, context_rng
 from bandit_gym.envs.stationary import BernoulliBandit, BernoulliNoise, gaussian_noise, size_of

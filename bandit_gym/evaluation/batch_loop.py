@@ -5,8 +5,8 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from bandit_gym.core.jit.simd import STRIDE
 from bandit_gym.core.lanes import Array, Turn
-from bandit_gym.core.simd import STRIDE
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.blocks import Loop, Report, one_by_one

@@ -10,17 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandit_gym.agents import Agent, engine
-from bandit_gym.agents.decision import new_streams, seed_streams
-from bandit_gym.agents.identification import BestArmAgent, verdict_in
-from bandit_gym.agents.parameters import is_built_in
-from bandit_gym.agents.promises import fallible_promises, promised, steady
-from bandit_gym.core.call import LANE_COUNTS, Call, invoke_each
+from bandit_gym.agents import Agent
+from bandit_gym.agents.best_arm.base import BestArmAgent, verdict_in
+from bandit_gym.agents.engine import bind
+from bandit_gym.agents.engine.decision import new_streams, seed_streams
+from bandit_gym.agents.engine.promises import fallible_promises, promised, steady
+from bandit_gym.agents.operations.parameters import is_built_in
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import LANE_COUNTS, Call, invoke_each
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.simd import STRIDE
+from bandit_gym.core.jit.vectors import padded
 from bandit_gym.core.lanes import Array, Widened, lane_arrays
-from bandit_gym.core.simd import STRIDE
-from bandit_gym.core.vectors import padded
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, one_by_one, unreported
 from bandit_gym.evaluation.feedback import IMMEDIATE, learning_late, queue_bytes
@@ -77,7 +78,7 @@ def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches
 def _scores_a_step(agent: Agent, plan: Plan) -> int:
     """Roughly what a decision costs, in scores of UCB1."""
     cost = agent.effort + agent.context_size**2 // 16 + agent.context_size
-    return engine.arms_scored(agent.state, agent.n_arms, plan.feedback == IMMEDIATE) * cost + 16
+    return bind.arms_scored(agent.state, agent.n_arms, plan.feedback == IMMEDIATE) * cost + 16
 
 
 def _divide(agent: Agent, plan: Plan) -> list[range]:
@@ -94,7 +95,7 @@ def _lane_count(agent: Agent, plan: Plan) -> int:
     if hasattr(state, "learn"):  # It works lane by lane, so only the cache matters.
         suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
     else:
-        skips = engine.arms_scored(state, arms, plan.feedback == IMMEDIATE) < arms
+        skips = bind.arms_scored(state, arms, plan.feedback == IMMEDIATE) < arms
         many = _MANY_STEADY_ARMS if is_steady else _MANY_SKIPPED_ARMS if skips else _MANY_ARMS
         suits_one = arms >= many and hasattr(state, "score")
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
@@ -138,10 +139,10 @@ def _play(agent: Agent, plan: Plan, runs: range, report: Report, lanes: int, sho
     world, turn = simulation.world, simulation.turn
     block, streams = Widened(agent.state, lanes), new_streams(lanes)
     if shortcuts:
-        choose, learn = engine.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
+        choose, learn = bind.bind(block.state, agent.n_arms, streams, turn, plan.feedback == IMMEDIATE)
     else:
-        choose = engine.bind_choice(block.state, agent.n_arms, streams, turn)
-        learn = engine.bind_learning(block.state, turn)
+        choose = bind.bind_choice(block.state, agent.n_arms, streams, turn)
+        learn = bind.bind_learning(block.state, turn)
     tally = Tally(
         len(runs), plan.steps, plan.trace, turn, world.gap, world.pulls, world.means, plan.arena.best_arm
     )

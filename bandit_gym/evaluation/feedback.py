@@ -8,9 +8,9 @@ import numpy as np
 
 from bandit_gym.agents import Actor
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call, invoke
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import compiled, kernel
+from bandit_gym.core.jit.call import Call, invoke
+from bandit_gym.core.jit.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Turn, zeros
 from bandit_gym.evaluation.arena import Arena
 

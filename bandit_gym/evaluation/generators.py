@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numba import _helperlib
 
-from bandit_gym.agents import seeding
+from bandit_gym.agents.operations import seeding
 from bandit_gym.core.checks import InputError
 from bandit_gym.envs import BanditEnv
 from bandit_gym.evaluation.reach import reachable

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym import agents
-from bandit_gym.agents import Agent, engine
-from bandit_gym.agents.decision import new_streams, seed_streams
-from bandit_gym.core import cuda
-from bandit_gym.core.call import Call
+from bandit_gym.agents import Agent
+from bandit_gym.agents.engine import bind
+from bandit_gym.agents.engine.decision import new_streams, seed_streams
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.dependencies import Dependencies
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.gpu import cuda
+from bandit_gym.core.gpu.threads import Program, accessors
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.dependencies import Dependencies
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.machine_code import forget_outdated
 from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, zeros
-from bandit_gym.core.machine_code import forget_outdated
-from bandit_gym.core.threads import Program, accessors
 from bandit_gym.envs.engine import Simulation, World
 from bandit_gym.evaluation.blocks import Loop, Report, one_by_one
 from bandit_gym.evaluation.feedback import IMMEDIATE
@@ -70,7 +71,7 @@ def _divide(agent: Agent, plan: Plan) -> list[range]:
 def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
     simulation, streams = Simulation(plan.arena.problem, 1), new_streams(1)
     world, turn, traced = simulation.world, simulation.turn, plan.arena.horizon if plan.trace else 0
-    choose, learn = engine.bind_in_words(agent.state, agent.n_arms, streams, turn)
+    choose, learn = bind.bind_in_words(agent.state, agent.n_arms, streams, turn)
     trace = np.zeros((traced, 1), np.int64), np.zeros((traced, 1))
     record = _Record(plan.steps, plan.arena.best_arm, zeros(1), zeros(1), zeros(1), *trace)
     opening = [Call(seed_streams, streams, world.seed), simulation.begin]

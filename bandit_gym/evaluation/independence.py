@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.agents import Actor, Agent
-from bandit_gym.agents.parameters import is_built_in
+from bandit_gym.agents.operations.parameters import is_built_in
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.interrupts import holding
 from bandit_gym.core.lanes import new_turn

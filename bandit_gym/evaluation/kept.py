@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.files import archive
 from bandit_gym.core.lanes import Array
 from bandit_gym.evaluation.blocks import Block
 from bandit_gym.evaluation.imports import Imports

@@ -14,8 +14,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from bandit_gym.core.call import address_of
 from bandit_gym.core.checks import InputError
+from bandit_gym.core.jit.call import address_of
 from bandit_gym.core.lanes import Array
 from bandit_gym.core.origins import Origin, origin
 from bandit_gym.evaluation.blocks import Block

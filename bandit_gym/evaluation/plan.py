@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from bandit_gym.core.jit.vectors import padded
 from bandit_gym.core.lanes import Array
-from bandit_gym.core.vectors import padded
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.feedback import Feedback
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array
-from bandit_gym.core.lettering import lettered
+from bandit_gym.core.plot_labels import lettered
 from bandit_gym.core.text import width
 from bandit_gym.evaluation.records import t_95
 

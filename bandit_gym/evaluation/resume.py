@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from bandit_gym.core.drafts import drafting, remove_abandoned_draft
+from bandit_gym.core.files.drafts import drafting, remove_abandoned_draft
 from bandit_gym.core.text import printable
 from bandit_gym.evaluation import outside
 from bandit_gym.evaluation.build import this_build

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from bandit_gym.core.lanes import Array
-from bandit_gym.core.random import AGENT, stream
+from bandit_gym.core.random.rng import AGENT, stream
 
 
 def run_seeds(seed: int, runs: range) -> Array:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from bandit_gym.agents.identification import Verdict, write_recommendations
-from bandit_gym.core.call import Call
-from bandit_gym.core.kernel import kernel
+from bandit_gym.agents.best_arm.base import Verdict, write_recommendations
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, zeros
 from bandit_gym.evaluation.arena import Arena
 from bandit_gym.evaluation.records import AgentResult

@@ -7,9 +7,9 @@ from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bandit_gym.core import archive
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.drafts import drafting
+from bandit_gym.core.files import archive
+from bandit_gym.core.files.drafts import drafting
 from bandit_gym.core.text import printable, spreadsheet_cell
 from bandit_gym.evaluation.records import AgentResult
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.call import Call, Constant
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call, Constant
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.simd import each_summed_lane
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
-from bandit_gym.core.simd import each_summed_lane
 from bandit_gym.evaluation.stopping import Searches
 
 MAX_POINTS = 10_000

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.drafts import drafting
+from bandit_gym.core.files.drafts import drafting
 from bandit_gym.core.text import printable
 
 if TYPE_CHECKING:
-    from bandit_gym.offline.allocation import Allocation
+    from bandit_gym.offline.ab_testing.allocation import Allocation
 
 _PICTURE_FORMATS = (".png", ".svg", ".pdf")
 
@@ -84,14 +84,14 @@ def _arguments(options: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def _estimate(options: argparse.Namespace) -> None:
-    from bandit_gym.offline.estimators import estimate
+    from bandit_gym.offline.ope.estimators import estimate
 
     columns = ("action", "reward", "propensity", "policy", "policy_probability", "context")
     _show(estimate(options.table, **_arguments(options, *columns, "arms", "reward_range", "seed")), options)
 
 
 def _allocate(options: argparse.Namespace) -> None:
-    from bandit_gym.offline.allocation import allocate
+    from bandit_gym.offline.ab_testing.allocation import allocate
 
     path = None if options.no_plot else _picture_path(options)
     columns = ("trials", "successes", "variant", "group")
@@ -129,7 +129,7 @@ def _check_free(path: Path, overwrite: bool) -> None:
 def _draw(result: "Allocation", path: Path, overwrite: bool) -> None:
     from matplotlib.figure import Figure
 
-    from bandit_gym.offline.allocation_plot import FIGURE_SIZE
+    from bandit_gym.offline.ab_testing.allocation_plot import FIGURE_SIZE
 
     figure = Figure(FIGURE_SIZE, dpi=120, layout="constrained")
     result.plot(figure.subplots())

@@ -1,7 +1,7 @@
 """The arithmetic that the backward inductions share."""
 
-from bandit_gym.core.kernel import kernel
-from bandit_gym.core.maths import fused
+from bandit_gym.core.jit.intrinsics import fused
+from bandit_gym.core.jit.kernel import kernel
 
 
 @kernel

@@ -5,9 +5,10 @@ The integral runs over the log-odds, where every Beta density is smooth and boun
 
 import numpy as np
 
-from bandit_gym.core.call import Call
+from bandit_gym.core.argmax_probability import log_odds_density, log_odds_distribution
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array
 from bandit_gym.planning.calibration import cell
 from bandit_gym.planning.memory import require_memory
@@ -79,24 +80,6 @@ def _rule(edges: Array, count: int) -> tuple[Array, Array]:
     points, weights = np.polynomial.legendre.leggauss(count)
     half_widths = np.diff(edges)[:, None] / 2
     return edges[:-1, None] + half_widths * (points + 1), half_widths * weights
-
-
-def log_odds_density(alpha: Array, beta: Array, log_odds: Array) -> Array:
-    from scipy.special import betaln, log_expit
-
-    return np.asarray(np.exp(alpha * log_expit(log_odds) + beta * log_expit(-log_odds) - betaln(alpha, beta)))
-
-
-def log_odds_distribution(alpha: Array, beta: Array, log_odds: Array) -> Array:
-    from scipy.special import betainc, expit
-
-    # Working from the nearer end keeps the digits of means next to 1.
-    low, distance = log_odds < 0, abs(log_odds)
-    near, far = np.where(low, alpha, beta), np.where(low, beta, alpha)
-    tail = betainc(near, far, expit(-distance))
-    underflows = distance > 600  # There the tail is exponential.
-    tail[:, underflows] = log_odds_density(alpha, beta, log_odds[underflows]) / near[:, underflows]
-    return np.where(low, tail, 1 - tail)
 
 
 @kernel

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.call import Call
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.vectors import WIDTH, whole_vectors
 from bandit_gym.core.lanes import Array
-from bandit_gym.core.vectors import WIDTH, whole_vectors
 from bandit_gym.planning.bellman import expectation
 
 # How a tolerance is shared between the search for λ, the limited depth and the band's upper edge.

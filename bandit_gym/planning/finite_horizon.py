@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.planning.calibration import calibrate, cell, finite
 from bandit_gym.planning.gittins import MAX_PULLS, checked_shapes, checked_tolerance

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array
 from bandit_gym.core.maths import exp
 from bandit_gym.planning.gittins import MAX_PULLS, checked_discount

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.vectors import whole_vectors
 from bandit_gym.core.lanes import Array
-from bandit_gym.core.vectors import whole_vectors
 from bandit_gym.planning import two_arms
 from bandit_gym.planning.bellman import pull_value
 from bandit_gym.planning.memory import require_memory

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import Problem, checked_problem, layer_size, rank_jump, write_counts

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array
 
 MAX_STATES = 10**12

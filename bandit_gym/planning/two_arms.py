@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_gym.core.call import Call
-from bandit_gym.core.kernel import kernel
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import kernel
+from bandit_gym.core.jit.simd import each_in_vector
+from bandit_gym.core.jit.vectors import WIDTH, whole_vectors
 from bandit_gym.core.lanes import Array, zeros
-from bandit_gym.core.simd import each_in_vector
-from bandit_gym.core.vectors import WIDTH, whole_vectors
 from bandit_gym.planning.bellman import pull_value
 
 _STRIP = 6

@@ -11,13 +11,13 @@ from gymnasium.spaces import Discrete, Space
 from numpy.typing import ArrayLike
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from bandit_gym.agents import engine
-from bandit_gym.agents.decision import new_streams, seed_streams
-from bandit_gym.agents.seeding import Seeded
+from bandit_gym.agents.engine import bind
+from bandit_gym.agents.engine.decision import new_streams, seed_streams
+from bandit_gym.agents.operations.seeding import Seeded
 from bandit_gym.core import checks
-from bandit_gym.core.call import Call
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.kernel import compiled
+from bandit_gym.core.jit.call import Call
+from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, Turn, new_turn
 from bandit_gym.envs import InformationSpace
 from bandit_gym.envs.base import checked_action
@@ -168,7 +168,7 @@ class SB3Agent(Seeded):
             self._turn.arm[:] = self._first_choices(observations)
         else:
             chances = _Chances(np.ascontiguousarray(self._chances(observations).T))
-            engine.bind_choice(chances, self.n_arms, self._streams, self._turn).run()
+            bind.bind_choice(chances, self.n_arms, self._streams, self._turn).run()
 
     def _first_choices(self, observations: Any) -> Array:
         with _one_thread():

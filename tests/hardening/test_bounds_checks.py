@@ -11,7 +11,7 @@ from helpers import python
 
 from bandit_gym import evaluate
 from bandit_gym.agents import BUILT_IN, UCB1, BetaThompson, EpsilonGreedy, Exp3, LinUCB, QLearning, kernel
-from bandit_gym.core.call import Call
+from bandit_gym.core.jit.call import Call
 
 HERE = Path(__file__).parent
 AGENT_TEST = "test_agent_sequences.py::test_any_calls_give_an_answer_or_a_refusal[{}]"

@@ -1,0 +1,149 @@
+"""Agents that plan ahead on Bernoulli arms with Beta priors: all the way, or by one pull."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandit_gym.agents.base import Arms
+from bandit_gym.agents.engine import draws
+from bandit_gym.agents.models.conjugate import BetaPosterior, beta_posterior
+from bandit_gym.agents.models.information_state import HorizonAgent, Position, countdown, first_position
+from bandit_gym.core import checks
+from bandit_gym.core.jit.kernel import compiled
+from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
+from bandit_gym.core.random import NOTHING, Rng
+from bandit_gym.planning.information import knowledge_gradient, two_best
+from bandit_gym.planning.optimal import optimal_arms
+from bandit_gym.planning.states import checked_problem
+
+
+@compiled
+class OptimalArms(NamedTuple):
+    marks: Shared
+    prior: Shared
+    position: Position
+    steps_left: PerRun
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        counts = self.position.counts
+        alpha, beta = (
+            self.prior[arm, 0] + counts[2 * arm, lane],
+            self.prior[arm, 1] + counts[2 * arm + 1, lane],
+        )
+        is_optimal = self.marks[arm >> 3, self.position.number[lane]] >> (arm & 7) & 1
+        return 1.0 if is_optimal else float(alpha / (alpha + beta)) - 1.0
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.position.observe(arm, lane, reward)
+        self.steps_left[lane] -= 1
+
+    def counts_suffice(self) -> bool:
+        return True
+
+
+class BayesOptimal(HorizonAgent):
+    """Plays the policy that expects the most reward, found by backward induction (Bellman, 1956).
+
+    An optimal arm's score is 1. Another's is its posterior mean less 1, which decides under a mask
+    and in `top`. `planning.action_values` says what each arm is worth.
+
+    Args:
+        horizon: the number of steps to play.
+        prior: (α, β) for all arms, or a pair for each.
+        discount: the weight of each step's reward relative to the step before.
+
+    >>> agent = BayesOptimal(2, horizon=10, prior=[(1, 1), (6, 5)], seed=0)
+    >>> agent.act()  # The lower mean, for what it may teach.
+    0
+    """
+
+    fixed_arms = "its plan is for the arms that it was given"
+
+    def __init__(
+        self,
+        arms: Arms,
+        horizon: int,
+        prior: ArrayLike = (1, 1),
+        discount: float = 1,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        problem = checked_problem(self.n_arms, horizon, self._labels.beta_prior(prior))
+        marks = _solve(problem.horizon, problem.prior.tobytes(), checks.number("discount", discount, 0, 1))
+        self.state = OptimalArms(marks, problem.prior, first_position(problem), countdown(horizon))
+
+
+@lru_cache(maxsize=1)  # Agents are often made many times over, one for each run.
+def _solve(horizon: int, prior: bytes, discount: float) -> Array:
+    pairs = np.frombuffer(prior).reshape(-1, 2)
+    marks = optimal_arms(checked_problem(len(pairs), horizon, pairs), discount)
+    marks.flags.writeable = False
+    return marks
+
+
+@draws(NOTHING)
+@compiled
+class OnePullAhead(NamedTuple):
+    posterior: BetaPosterior
+    mean: PerArm
+    best: PerRun
+    second: PerRun
+    steps_left: PerRun
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        mean, weight = self.mean[arm, lane], self.posterior.alpha[arm, lane] + self.posterior.beta[arm, lane]
+        gain = knowledge_gradient(mean, weight, self.best[lane], self.second[lane])
+        return float(mean + (self.steps_left[lane] - 1) * gain)
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.posterior.observe(arm, lane, reward)
+        alpha = self.posterior.alpha[arm, lane]
+        self.mean[arm, lane] = alpha / (alpha + self.posterior.beta[arm, lane])
+
+    def settle(self, lanes: range) -> None:
+        for lane in lanes:
+            self.steps_left[lane] -= 1
+        self.rank(lanes)
+
+    def rearrange(self, places: Array, lanes: range) -> None:
+        self.rank(lanes)
+
+    def rank(self, lanes: range) -> None:
+        for lane in lanes:
+            self.best[lane] = self.second[lane] = 0.0
+        for arm in range(len(self.mean)):
+            for lane in lanes:
+                mean, best = self.mean[arm, lane], self.best[lane]
+                self.second[lane] = max(self.second[lane], min(mean, best))
+                self.best[lane] = max(mean, best)
+
+    def counts_suffice(self) -> bool:
+        return True
+
+
+class KnowledgeGradient(HorizonAgent):
+    """Plays as if this pull were the last to teach anything (Ryzhov, Powell and Frazier, 2012).
+
+    An arm's score is its posterior mean, plus the later steps times its `planning.value_of_information`.
+
+    Args:
+        horizon: the number of steps to play.
+        prior: (α, β) for all arms, or a pair for each.
+
+    >>> KnowledgeGradient(2, horizon=13, seed=0).scores().round(6).tolist()
+    [1.5, 1.5]
+    """
+
+    def __init__(
+        self, arms: Arms, horizon: int, prior: ArrayLike = (1, 1), *, seed: int | None = None
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        posterior = beta_posterior(self, prior)
+        mean = posterior.alpha / (posterior.alpha + posterior.beta)
+        best, second = two_best(mean)
+        self.state = OnePullAhead(
+            posterior, mean, self.per_run(best), self.per_run(second), countdown(horizon)
+        )

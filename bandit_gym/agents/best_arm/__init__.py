@@ -1,0 +1,1 @@
+"""Agents that look for the best arm, and stop when they have found it."""

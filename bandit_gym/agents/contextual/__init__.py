@@ -1,0 +1,1 @@
+"""Agents whose choice depends on a context."""

@@ -1,0 +1,166 @@
+"""Separate estimates for each of a few discrete contexts."""
+
+import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bandit_gym.agents.base import Agent
+from bandit_gym.agents.operations import batches
+from bandit_gym.core import checks
+from bandit_gym.core.checks import InputError, shown
+from bandit_gym.core.jit.kernel import compiled, kernel
+from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Strip, Turn, Widened, chosen_arm, lane_arrays
+from bandit_gym.core.random import Rng
+
+MAX_BYTES = 2**30
+
+
+class Copies(NamedTuple):
+    """The inner state, with `n_contexts` lanes for each run: one a context."""
+
+    inner: Any
+    current: PerRun
+    keys: Strip  # A key for each copy, or none if the inner state has nothing to prepare.
+    n_contexts: int
+
+
+@kernel
+def _select(copies: Copies, context: Array) -> None:
+    for lane in range(len(copies.current)):
+        copies.current[lane] = lane * copies.n_contexts + (int(context[0, lane]) & ARM_MASK)
+
+
+@kernel
+def _prepare(copies: Copies, context: Array, keys: Array) -> None:
+    """A state prepares all its lanes at once, so the idle copies do so too."""
+    _select(copies, context)
+    for own in range(len(copies.keys)):
+        copies.keys[own] = keys[own // copies.n_contexts]
+    copies.inner.prepare(context, copies.keys)
+
+
+@kernel
+def _learn(copies: Copies, turn: Turn) -> None:
+    _select(copies, turn.context)
+    for lane in range(len(turn.arm)):
+        own = copies.current[lane]
+        copies.inner.observe_weighted(chosen_arm(turn, lane), own, turn.reward[lane], turn.propensity[lane])
+        copies.inner.settle(range(own, own + 1))
+
+
+@compiled
+class ScoresByContext(NamedTuple):
+    copies: Copies
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        _prepare(self.copies, context, keys)
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.copies.inner.score(arm, self.copies.current[lane], rng))
+
+    def exploration(self, lane: int) -> float:
+        return float(self.copies.inner.exploration(self.copies.current[lane]))
+
+    def learn(self, turn: Turn) -> None:
+        _learn(self.copies, turn)
+
+
+@compiled
+class PendingByContext(ScoresByContext):
+    def note_pending(self, arm: int, lane: int, change: float) -> None:
+        self.copies.inner.note_pending(arm, self.copies.current[lane], change)
+
+
+@compiled
+class WeightsByContext(NamedTuple):
+    copies: Copies
+
+    def prepare(self, context: Array, keys: Array) -> None:
+        _prepare(self.copies, context, keys)
+
+    def weight(self, arm: int, lane: int) -> float:
+        return float(self.copies.inner.weight(arm, self.copies.current[lane]))
+
+    def learn(self, turn: Turn) -> None:
+        _learn(self.copies, turn)
+
+
+class PerContext(Agent):
+    """A separate copy of an agent for each context, which is a whole number from 0.
+
+    Args:
+        agent: a built-in agent that reads no context. Every copy starts as it stands.
+        seed: by default, the random stream carries on from the agent's, if that has a seed.
+
+    >>> from bandit_gym.agents import Greedy
+    >>> agent = PerContext(Greedy(2), n_contexts=2, seed=0)
+    >>> agent.update(0, 1.0, context=0)
+    >>> agent.update(1, 1.0, context=1)
+    >>> agent.act(0), agent.act(1)
+    (0, 1)
+    """
+
+    context_size = 1
+
+    def __init__(self, agent: Agent, n_contexts: int, *, seed: int | None = None) -> None:
+        if not isinstance(agent, Agent) or agent.context_size or not agent.is_compiled():
+            raise InputError(f"agent is {shown(agent)}; give a compiled agent that reads no context")
+        if hasattr(agent.state, "learn"):
+            raise InputError(f"{type(agent).__name__} learns on all lanes at once; give its state observe")
+        super().__init__(agent.arms, seed=seed)
+        if seed is None and agent._is_seeded:
+            self._resume(agent._stream())
+        lane_bytes = max(1, sum(array.nbytes for array in lane_arrays(agent.state)))
+        self.n_contexts = checks.whole("n_contexts", n_contexts, 1, min(ARM_MASK, MAX_BYTES // lane_bytes))
+        self._n_contexts = self.n_contexts  # Quicker to read than a parameter.
+        self.reward_bounds, self.binary_rewards = agent.reward_bounds, agent.binary_rewards
+        self.plans_ahead, self.needs_propensity = agent.plans_ahead, agent.needs_propensity
+        self.learns_tables, self.fixed_arms = agent.learns_tables, agent.fixed_arms
+        block = Widened(agent.state, self.n_contexts)
+        for restart in block.restart:
+            restart.run()
+        keys = np.zeros(self.n_contexts if hasattr(agent.state, "prepare") else 0, np.uint64)
+        copies = Copies(block.state, np.zeros(1, np.int64), keys, self.n_contexts)
+        scores = PendingByContext if hasattr(agent.state, "note_pending") else ScoresByContext
+        self.state = WeightsByContext(copies) if hasattr(agent.state, "weight") else scores(copies)
+
+    def _countdowns(self) -> Array:
+        """Each context has a horizon of its own."""
+        return np.asarray(self.state.copies.inner.steps_left)
+
+    def _countdown_of(self, contexts: Array) -> Array:
+        return contexts[:, 0].astype(np.int64)
+
+    def _remade(self, arms: list[Any], kept: list[int], prior: Any) -> Self:
+        template = copy.deepcopy(self.parameters["agent"])
+        if len(arms) > len(kept):
+            template.add_arm(arms[-1], prior=prior)
+        else:
+            template.remove_arm((set(self.arms) - set(arms)).pop())
+        return type(self)(template, self.n_contexts, seed=self.parameters["seed"])
+
+    def _checked_contexts(self, contexts: Any) -> Array:
+        return batches.whole_numbers(contexts, self.n_contexts, self._checked_context)[:, None]
+
+    def _checked_context(self, context: Any) -> int:
+        number = context
+        if type(number) is not int:
+            number = _whole_number(context)
+        if not 0 <= number < self._n_contexts:
+            raise InputError(
+                f"the context is {shown(context)}; give an integer from 0 to {self.n_contexts - 1}"
+            )
+        if number != self._context[0]:
+            self._awaited = -1  # The latest act's propensity is for another context.
+        return int(number)
+
+
+def _whole_number(context: Any) -> int:
+    """From any number, or a log's row of one float; else −1."""
+    try:
+        given = np.asarray(context)
+    except ValueError:
+        return -1
+    is_number = given.size == 1 and given.ndim < 2 and given.dtype.kind in "iuf"
+    return int(given.item()) if is_number and float(given.item()).is_integer() else -1

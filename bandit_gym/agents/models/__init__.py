@@ -1,0 +1,1 @@
+"""What agents learn with: statistics, posteriors and regressions that several algorithms share."""

@@ -1,0 +1,1 @@
+"""What any agent can do besides `act` and `update`, each written once over all states."""

@@ -1,0 +1,1 @@
+"""Runs compiled calls on a GPU, a thread for each run."""

@@ -1,0 +1,1 @@
+"""A/B tests: where the variants stand, and how to split the next traffic."""
