@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bandit_gym.agents.nonstationary import MAX_WINDOW
+from bandit_gym.agents.models.window_sums import MAX_WINDOW
 from bandit_gym.contextual_lineup import by_context, feature_agents
 from bandit_gym.envs import BanditEnv, BanditVectorEnv
 

@@ -2,48 +2,88 @@
 
 from os import PathLike
 
-from bandit_gym.agents.adversarial import Exp3, TsallisINF
-from bandit_gym.agents.base import Actor, Agent
-from bandit_gym.agents.bayes_optimal import BayesOptimal, KnowledgeGradient
-from bandit_gym.agents.bayes_ucb import BetaUCB
+from bandit_gym.agents.base import Actor, Agent, Arms
+from bandit_gym.agents.bayes_optimal import BayesOptimal
+from bandit_gym.agents.bayes_ucb import BayesianUCB, BetaUCB
 from bandit_gym.agents.best_arm.successive_halving import SuccessiveHalving
 from bandit_gym.agents.best_arm.top_two import TopTwoThompson
 from bandit_gym.agents.best_arm.track_and_stop import TrackAndStop
 from bandit_gym.agents.change_detection import ChangeDetectingUCB
-from bandit_gym.agents.contextual.linear import LinEpsilonGreedy, LinTS, LinUCB, LogisticTS
+from bandit_gym.agents.contextual.lin_greedy import LinEpsilonGreedy
+from bandit_gym.agents.contextual.lin_ts import LinTS
+from bandit_gym.agents.contextual.lin_ucb import LinUCB
+from bandit_gym.agents.contextual.logistic_ts import LogisticTS
 from bandit_gym.agents.contextual.neural_linear import NeuralLinear
 from bandit_gym.agents.contextual.per_context import PerContext
 from bandit_gym.agents.contextual.square_cb import SquareCB
+from bandit_gym.agents.engine import (
+    BETA,
+    EXACT,
+    NORMAL,
+    NOTHING,
+    STUDENT_T,
+    Average,
+    Beta,
+    Derived,
+    Normal,
+    PerArm,
+    PerRun,
+    Rng,
+    Scratch,
+    Shared,
+    State,
+    Strip,
+    StudentT,
+    Turn,
+    compiled,
+    draws,
+    exp,
+    kernel,
+    log,
+    rising,
+    steady,
+)
+from bandit_gym.agents.exp3 import Exp3
 from bandit_gym.agents.gittins import FiniteHorizonGittins, Gittins
 from bandit_gym.agents.gradient import GradientBandit
-from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy, Random
+from bandit_gym.agents.greedy import DecayingEpsilonGreedy, EpsilonGreedy, Greedy
 from bandit_gym.agents.ids import IDS
-from bandit_gym.agents.kl_ucb import IMED, KLUCB
+from bandit_gym.agents.imed import IMED
+from bandit_gym.agents.kl_ucb import KLUCB
+from bandit_gym.agents.knowledge_gradient import KnowledgeGradient
+from bandit_gym.agents.models.sample_means import SampleMeans, sample_means
 from bandit_gym.agents.nonstationary import DiscountedUCB, SlidingWindowUCB
 from bandit_gym.agents.operations import saving
 from bandit_gym.agents.q_learning import QLearning
 from bandit_gym.agents.thompson import BetaThompson, GaussianThompson
-from bandit_gym.agents.tuned import MOSS, UCBTuned
-from bandit_gym.agents.ucb import UCB1, BayesianUCB
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.lanes import PerArm, PerRun, Shared, Strip
-from bandit_gym.core.random import Rng
+from bandit_gym.agents.tsallis_inf import TsallisINF
+from bandit_gym.agents.ucb import MOSS, UCB1, UCBTuned
+from bandit_gym.agents.uniform import Random
 
 __all__ = [
+    "BETA",
     "BUILT_IN",
+    "EXACT",
     "IDS",
     "IMED",
     "KLUCB",
     "MOSS",
+    "NORMAL",
+    "NOTHING",
+    "STUDENT_T",
     "UCB1",
     "Actor",
     "Agent",
+    "Arms",
+    "Average",
     "BayesOptimal",
     "BayesianUCB",
+    "Beta",
     "BetaThompson",
     "BetaUCB",
     "ChangeDetectingUCB",
     "DecayingEpsilonGreedy",
+    "Derived",
     "DiscountedUCB",
     "EpsilonGreedy",
     "Exp3",
@@ -58,24 +98,36 @@ __all__ = [
     "LinUCB",
     "LogisticTS",
     "NeuralLinear",
+    "Normal",
     "PerArm",
     "PerContext",
     "PerRun",
     "QLearning",
     "Random",
     "Rng",
+    "SampleMeans",
+    "Scratch",
     "Shared",
     "SlidingWindowUCB",
     "SquareCB",
+    "State",
     "Strip",
+    "StudentT",
     "SuccessiveHalving",
     "TopTwoThompson",
     "TrackAndStop",
     "TsallisINF",
+    "Turn",
     "UCBTuned",
     "compiled",
+    "draws",
+    "exp",
     "kernel",
     "load",
+    "log",
+    "rising",
+    "sample_means",
+    "steady",
 ]
 
 BUILT_IN: dict[str, type[Agent]] = {

@@ -1,4 +1,4 @@
-"""Agents that plan ahead on Bernoulli arms with Beta priors: all the way, or by one pull."""
+"""The Bayes-optimal policy for Bernoulli arms with Beta priors."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Arms
-from bandit_gym.agents.engine import draws
-from bandit_gym.agents.models.conjugate import BetaPosterior, beta_posterior
+from bandit_gym.agents.engine import (
+    Array,
+    PerRun,
+    Rng,
+    Shared,
+    compiled,
+)
 from bandit_gym.agents.models.information_state import HorizonAgent, Position, countdown, first_position
 from bandit_gym.core import checks
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
-from bandit_gym.core.random import NOTHING, Rng
-from bandit_gym.planning.information import knowledge_gradient, two_best
 from bandit_gym.planning.optimal import optimal_arms
 from bandit_gym.planning.states import checked_problem
 
@@ -71,7 +72,7 @@ class BayesOptimal(HorizonAgent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
-        problem = checked_problem(self.n_arms, horizon, self._labels.beta_prior(prior))
+        problem = checked_problem(self.n_arms, horizon, self.runtime.labels.beta_prior(prior))
         marks = _solve(problem.horizon, problem.prior.tobytes(), checks.number("discount", discount, 0, 1))
         self.state = OptimalArms(marks, problem.prior, first_position(problem), countdown(horizon))
 
@@ -82,68 +83,3 @@ def _solve(horizon: int, prior: bytes, discount: float) -> Array:
     marks = optimal_arms(checked_problem(len(pairs), horizon, pairs), discount)
     marks.flags.writeable = False
     return marks
-
-
-@draws(NOTHING)
-@compiled
-class OnePullAhead(NamedTuple):
-    posterior: BetaPosterior
-    mean: PerArm
-    best: PerRun
-    second: PerRun
-    steps_left: PerRun
-
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        mean, weight = self.mean[arm, lane], self.posterior.alpha[arm, lane] + self.posterior.beta[arm, lane]
-        gain = knowledge_gradient(mean, weight, self.best[lane], self.second[lane])
-        return float(mean + (self.steps_left[lane] - 1) * gain)
-
-    def observe(self, arm: int, lane: int, reward: float) -> None:
-        self.posterior.observe(arm, lane, reward)
-        alpha = self.posterior.alpha[arm, lane]
-        self.mean[arm, lane] = alpha / (alpha + self.posterior.beta[arm, lane])
-
-    def settle(self, lanes: range) -> None:
-        for lane in lanes:
-            self.steps_left[lane] -= 1
-        self.rank(lanes)
-
-    def rearrange(self, places: Array, lanes: range) -> None:
-        self.rank(lanes)
-
-    def rank(self, lanes: range) -> None:
-        for lane in lanes:
-            self.best[lane] = self.second[lane] = 0.0
-        for arm in range(len(self.mean)):
-            for lane in lanes:
-                mean, best = self.mean[arm, lane], self.best[lane]
-                self.second[lane] = max(self.second[lane], min(mean, best))
-                self.best[lane] = max(mean, best)
-
-    def counts_suffice(self) -> bool:
-        return True
-
-
-class KnowledgeGradient(HorizonAgent):
-    """Plays as if this pull were the last to teach anything (Ryzhov, Powell and Frazier, 2012).
-
-    An arm's score is its posterior mean, plus the later steps times its `planning.value_of_information`.
-
-    Args:
-        horizon: the number of steps to play.
-        prior: (α, β) for all arms, or a pair for each.
-
-    >>> KnowledgeGradient(2, horizon=13, seed=0).scores().round(6).tolist()
-    [1.5, 1.5]
-    """
-
-    def __init__(
-        self, arms: Arms, horizon: int, prior: ArrayLike = (1, 1), *, seed: int | None = None
-    ) -> None:
-        super().__init__(arms, seed=seed)
-        posterior = beta_posterior(self, prior)
-        mean = posterior.alpha / (posterior.alpha + posterior.beta)
-        best, second = two_best(mean)
-        self.state = OnePullAhead(
-            posterior, mean, self.per_run(best), self.per_run(second), countdown(horizon)
-        )

@@ -1,88 +1,56 @@
-"""Bayes-UCB: play the arm whose posterior has the highest upper quantile."""
+"""Upper confidence bounds from a posterior: Bayes-UCB's quantile, and the Gaussian form of Rao and Jelvis."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws
-from bandit_gym.agents.kl_ucb import renew_lane
-from bandit_gym.agents.models.beta_quantile import NEAR, Anchor, quick_anchor, sure_anchor
-from bandit_gym.agents.models.conjugate import BetaPosterior, beta_posterior
+from bandit_gym.agents.engine import (
+    NOTHING,
+    Derived,
+    PerArm,
+    PerRun,
+    Rng,
+    compiled,
+    draws,
+    steady,
+)
+from bandit_gym.agents.models.beta_quantile import BetaQuantiles, medians
+from bandit_gym.agents.models.conjugate import (
+    BetaPosterior,
+    NormalGammaPosterior,
+    beta_posterior,
+    normal_gamma_posterior,
+)
 from bandit_gym.core import checks
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.jit.simd import each_in_two_vectors
-from bandit_gym.core.lanes import Array, PerArm, PerRun
-from bandit_gym.core.maths import exp, quick_log
-from bandit_gym.core.random import NOTHING, Rng
-
-_STAGE = 0.125
+from bandit_gym.core.special import half_gamma_ratio
 
 
 @draws(NOTHING)
 @compiled
-class Quantiles(NamedTuple):
-    """Solving for a quantile is slow, so each arm keeps a short series in the level, ln t.
-
-    The series is renewed when the arm is played, and when the level reaches the next stage.
-    """
-
+class BayesUCBIndex(NamedTuple):
     posterior: BetaPosterior
-    anchors: PerArm  # [arm, field of an `Anchor`, lane]
     steps: PerRun
-    level: PerRun
-    stage: PerRun
+    upper: Derived[BetaQuantiles]
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        kept = self.anchors
-        anchor = Anchor(
-            kept[arm, 0, lane], kept[arm, 1, lane], kept[arm, 2, lane], kept[arm, 3, lane], kept[arm, 4, lane]
-        )
-        return 1.0 / (1.0 + exp(-anchor.log_odds_at(self.level[lane])))
+        return self.upper.quantile(arm, lane)
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.posterior.observe(arm, lane, reward)
         self.steps[lane] += 1.0
-        self.level[lane] = quick_log(self.steps[lane] + 1.0)
-        self.stage[lane] = _STAGE * int(self.level[lane] / _STAGE + 0.5)
-        self.renew(arm, lane)
+        self.upper.set_tail(lane, self.steps[lane] + 1.0)
+        self.upper.renew(self.posterior, arm, lane)
 
     def settle(self, lanes: range) -> None:
-        for arm in range(len(self.anchors)):
-            stale = 0
-            for lane in lanes:
-                stale += self.is_stale(arm, lane)
-            if stale > len(lanes) // 8:
-                each_in_two_vectors(len(lanes), renew_lane, (self, arm, lanes.start))
-            for lane in lanes if stale else range(0):
-                if self.is_stale(arm, lane):
-                    self.renew_surely(arm, lane)
+        self.upper.settle(self.posterior, lanes)
 
-    def rearrange(self, places: Array, lanes: range) -> None:
+    def derive(self, lanes: range) -> None:
         for lane in lanes:
-            if self.steps[lane]:
-                self.settle(range(lane, lane + 1))
-
-    def is_stale(self, arm: int, lane: int) -> bool:
-        return not abs(self.anchors[arm, 0, lane] - self.stage[lane]) <= NEAR
-
-    def renew(self, arm: int, lane: int) -> None:
-        alpha, beta = self.posterior
-        self.keep(arm, lane, quick_anchor(alpha[arm, lane], beta[arm, lane], self.stage[lane]))
-
-    def renew_surely(self, arm: int, lane: int) -> None:
-        """The quick way comes first here too, so that no lane's result depends on its neighbours."""
-        alpha, beta = self.posterior
-        self.renew(arm, lane)
-        if self.is_stale(arm, lane):
-            self.keep(arm, lane, sure_anchor(alpha[arm, lane], beta[arm, lane], self.stage[lane]))
-
-    def keep(self, arm: int, lane: int, anchor: Anchor) -> None:
-        kept = self.anchors
-        kept[arm, 0, lane], kept[arm, 1, lane], kept[arm, 2, lane] = anchor[:3]
-        kept[arm, 3, lane], kept[arm, 4, lane] = anchor[3:]
+            self.upper.set_tail(lane, self.steps[lane] + 1.0)
+            for arm in range(len(self.posterior.alpha)):
+                self.upper.renew_surely(self.posterior, arm, lane)
 
     def counts_suffice(self) -> bool:
         return True
@@ -107,12 +75,64 @@ class BetaUCB(Agent):
     reward_bounds = (0.0, 1.0)
 
     def __init__(self, arms: Arms, prior: ArrayLike = (1, 1), *, seed: int | None = None) -> None:
-        from scipy.special import betaincinv, logit
-
         super().__init__(arms, seed=seed)
         posterior = beta_posterior(self, prior)
         checks.array("prior", prior, checks.depth(prior), 0.01, 1e9)
-        # Level 0 is at no stage, so the first update renews every arm.
-        anchors = np.zeros((self.n_arms, len(Anchor._fields), 1))
-        anchors[:, 1] = logit(betaincinv(*posterior, 0.5))
-        self.state = Quantiles(posterior, anchors, self.per_run(), self.per_run(math.log(2)), self.per_run())
+        self.state = BayesUCBIndex(posterior, self.per_run(), medians(self, posterior))
+
+
+@steady
+@draws(NOTHING)
+@compiled
+class CredibleIndex(NamedTuple):
+    posterior: NormalGammaPosterior
+    bound: Derived[PerArm]
+    c: float
+
+    def upper_bound(self, arm: int, lane: int) -> float:
+        """θ + c·√(b/n)·Γ(a − ½)/Γ(a), where a − ½ = n/2."""
+        theta, n, b = self.posterior
+        spread = math.sqrt(b[arm, lane] / n[arm, lane]) * half_gamma_ratio(0.5 * n[arm, lane])
+        return float(theta[arm, lane] + self.c * spread)
+
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.bound[arm, lane])
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.posterior.observe(arm, lane, reward)
+        self.bound[arm, lane] = self.upper_bound(arm, lane)
+
+    def derive(self, lanes: range) -> None:
+        for arm in range(len(self.bound)):
+            for lane in lanes:
+                if self.posterior.n[arm, lane] > 1.0:
+                    self.bound[arm, lane] = self.upper_bound(arm, lane)
+
+
+class BayesianUCB(Agent):
+    """Plays the highest posterior expectation of μ + cσ/√n (Rao and Jelvis, 2022).
+
+    Args:
+        c: how many standard errors to add.
+        prior_mean, prior_std: as for `GaussianThompson`.
+
+    >>> agent = BayesianUCB(2, seed=0)
+    >>> agent.update(0, 0.0)
+    >>> agent.act()
+    1
+    """
+
+    def __init__(
+        self,
+        arms: Arms,
+        c: float = 2.0,
+        prior_mean: float = 0.0,
+        prior_std: float = 1.0,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, seed=seed)
+        posterior = normal_gamma_posterior(self, prior_mean, prior_std)
+        c = checks.number("c", c, low=0)
+        bound = float(prior_mean) + c * float(prior_std) * math.sqrt(math.pi)
+        self.state = CredibleIndex(posterior, self.per_arm(bound), c)

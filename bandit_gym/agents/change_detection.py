@@ -3,98 +3,72 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws
-from bandit_gym.agents.kl_ucb import DivergenceBounds, divergence_bounds
+from bandit_gym.agents.engine import (
+    NOTHING,
+    Derived,
+    PerRun,
+    Rng,
+    compiled,
+    draws,
+    quick_log,
+)
+from bandit_gym.agents.kl_ucb import KLUCBIndex, kl_ucb_index
 from bandit_gym.agents.models.divergences import reward_family
+from bandit_gym.agents.models.glr_change_test import ChangeTest, change_test
 from bandit_gym.core import checks
-from bandit_gym.core.jit.intrinsics import bits_of_float
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.jit.simd import each_in_two_vectors
-from bandit_gym.core.lanes import ARM_MASK, PerArm, PerRun
-from bandit_gym.core.maths import quick_log
-from bandit_gym.core.random import NOTHING, Rng
-
-SPLITS = 32
-STRIDE = 4  # Pulls from one new split to the next, and from one test of a split to the next.
 
 
 @draws(NOTHING)
 @compiled
-class WatchedBounds(NamedTuple):
-    """A split is a moment in an arm's history, kept as the pulls and the total reward up to it."""
-
-    bounds: DivergenceBounds
-    split_pulls: PerArm  # [arm, split, lane]
-    split_total: PerArm
-    latest_arm: PerRun
-    evidence: PerRun
+class RestartingKLUCB(NamedTuple):
+    kl_ucb: KLUCBIndex
+    change: ChangeTest
     steps: PerRun
     episodes: PerRun
-    chance: PerRun
-    least_threshold: float
+    chance: Derived[PerRun]
+    least_threshold: float  # ln(3/δ)
     explore: float
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return self.bounds.score(arm, lane, rng)
+        return self.kl_ucb.score(arm, lane, rng)
 
     def exploration(self, lane: int) -> float:
         return float(self.chance[lane])
 
-    def observe(self, arm: int, lane: int, reward: float) -> None:
-        self.bounds.observe(arm, lane, reward)
-        seen, steps = self.bounds.seen, self.steps[lane] + 1.0
-        share = self.episodes[lane] * len(seen.pulls) * quick_log(steps) / steps
-        self.steps[lane], self.chance[lane] = steps, min(self.explore * math.sqrt(share), 1.0)
-        self.latest_arm[lane], self.evidence[lane] = arm, 0.0
-        pulls = int(seen.pulls[arm, lane])
-        split = _place_of(-(-pulls // STRIDE))  # It moves with the pulls, and stays at a multiple.
-        self.split_pulls[arm, split, lane] = pulls
-        self.split_total[arm, split, lane] = seen.total[arm, lane]
-
-    def settle(self, lanes: range) -> None:
-        self.bounds.settle(lanes)
-        for first_split in range(0, SPLITS, STRIDE):
-            each_in_two_vectors(len(lanes), _test_a_split, (self, first_split, lanes.start))
-        for lane in lanes:
-            if self.evidence[lane] > self.least_threshold and self.evidence[lane] > self.threshold(lane):
-                self.restart(lane)
+    def forced_exploration(self, k: float, t: float) -> float:
+        """`explore`·√(kK ln t / t), in episode k."""
+        return min(self.explore * math.sqrt(k * len(self.kl_ucb.stats.pulls) * quick_log(t) / t), 1.0)
 
     def threshold(self, lane: int) -> float:
-        return 1.5 * quick_log(self.bounds.seen.pulls[self.latest_arm[lane], lane]) + self.least_threshold
+        """ln(3n√n/δ)"""
+        n = self.kl_ucb.stats.pulls[self.change.latest_arm[lane], lane]
+        return 1.5 * quick_log(n) + self.least_threshold
 
-    def restart(self, lane: int) -> None:
-        self.episodes[lane] += 1.0
-        self.bounds.seen.forget(lane)
-        for arm in range(len(self.split_pulls)):
-            for split in range(SPLITS):
-                self.split_pulls[arm, split, lane] = 0.0
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.kl_ucb.observe(arm, lane, reward)
+        self.change.note_pull(self.kl_ucb.stats, arm, lane)
+        self.steps[lane] += 1.0
+        self.chance[lane] = self.forced_exploration(self.episodes[lane], self.steps[lane])
 
+    def settle(self, lanes: range) -> None:
+        self.kl_ucb.settle(lanes)
+        self.change.test(self.kl_ucb.stats, lanes)
+        for lane in lanes:
+            log_ratio = self.change.log_ratio[lane]
+            if log_ratio > self.least_threshold and log_ratio > self.threshold(lane):
+                self.episodes[lane] += 1.0
+                self.kl_ucb.stats.forget(lane)
+                self.change.forget(lane)
 
-@kernel
-def _place_of(number: int) -> int:
-    """Where the split of this number is kept. There are two places for each count of trailing zeros.
-
-    So the older the splits that remain, the wider apart they lie, in proportion to their age.
-    """
-    zeros: int = min((bits_of_float(float(number & -number)) >> 52) - 1023, SPLITS // 2 - 1)
-    return (2 * zeros + (number >> (zeros + 1) & 1)) & (SPLITS - 1)
-
-
-@kernel
-def _test_a_split(offset: int, state: WatchedBounds, first_split: int, first_lane: int) -> None:
-    """The log-likelihood ratio of two means, before and after the split, against one for all."""
-    seen, family, lane = state.bounds.seen, state.bounds.family, (first_lane + offset) & ARM_MASK
-    arm = state.latest_arm[lane] & ARM_MASK
-    pulls, total, mean = seen.pulls[arm, lane], seen.total[arm, lane], seen.mean[arm, lane]
-    split = (first_split + (int(pulls) & (STRIDE - 1))) & (SPLITS - 1)
-    before, early_total = state.split_pulls[arm, split, lane], state.split_total[arm, split, lane]
-    after = pulls - before
-    ratio = before * family.divergence(early_total / before, mean)
-    ratio += after * family.divergence((total - early_total) / after, mean)
-    state.evidence[lane] = max(state.evidence[lane], ratio if (before > 0.0) & (after > 0.0) else 0.0)
+    def derive(self, lanes: range) -> None:
+        for lane in lanes:
+            just_restarted = (
+                self.kl_ucb.stats.steps[lane] == 0.0
+            )  # A new episode counts from its first update.
+            self.chance[lane] = self.forced_exploration(
+                self.episodes[lane] - just_restarted, self.steps[lane]
+            )
 
 
 class ChangeDetectingUCB(Agent):
@@ -129,12 +103,10 @@ class ChangeDetectingUCB(Agent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
-        self.state = WatchedBounds(
-            bounds=divergence_bounds(self, reward_family(self, rewards, noise_std)),
-            split_pulls=np.zeros((self.n_arms, SPLITS, 1)),
-            split_total=np.zeros((self.n_arms, SPLITS, 1)),
-            latest_arm=np.zeros(1, np.int64),
-            evidence=self.per_run(),
+        family = reward_family(self, rewards, noise_std)
+        self.state = RestartingKLUCB(
+            kl_ucb=kl_ucb_index(self, family),
+            change=change_test(self, family),
             steps=self.per_run(),
             episodes=self.per_run(1.0),
             chance=self.per_run(),

@@ -1,75 +1,55 @@
-"""Agents that draw arms from a softmax of learned preferences."""
+"""The gradient bandit: H(a) += α·(R − baseline)·(1[a was played] − π(a))."""
 
 import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws
+from bandit_gym.agents.engine import (
+    NOTHING,
+    Derived,
+    PerArm,
+    PerRun,
+    Scratch,
+    compiled,
+    draws,
+    fill,
+)
+from bandit_gym.agents.models.softmax import Softmax, uniform_softmax
 from bandit_gym.core import checks
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.jit.reductions import write_highest, write_sums
-from bandit_gym.core.jit.simd import each_cell
-from bandit_gym.core.lanes import Array, PerArm, PerRun, fill
-from bandit_gym.core.maths import quick_exp
-from bandit_gym.core.random import NOTHING
 
 
 @draws(NOTHING)
 @compiled
 class Preferences(NamedTuple):
     preference: PerArm
-    odds: PerArm
-    total_odds: PerRun
-    highest: PerRun
     mean_reward: PerRun
     steps: PerRun
-    step_size: PerRun
-    push: PerRun
+    policy: Derived[Softmax]
+    step_size: Derived[PerRun]
+    change: Scratch[PerRun]  # α·(R − baseline)
     learning_rate: float
     decay: float
     baseline: bool
 
     def weight(self, arm: int, lane: int) -> float:
-        return float(self.odds[arm, lane])
+        return float(self.policy.odds[arm, lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.mean_reward[lane] += (reward - self.mean_reward[lane]) / (self.steps[lane] + 1.0)
-        push = self.step_size[lane] * (reward - self.mean_reward[lane] if self.baseline else reward)
-        self.preference[arm, lane] += push
-        self.push[lane] = push
+        change = self.step_size[lane] * (reward - self.mean_reward[lane] if self.baseline else reward)
+        self.preference[arm, lane] += change
+        self.change[lane] = change
 
     def settle(self, lanes: range) -> None:
-        steps = self.steps[lanes.start] + 1.0
-        step_size = self.learning_rate / math.sqrt(steps / self.decay + 1.0)
-        fill(self.steps, lanes, steps)
-        fill(self.step_size, lanes, step_size)
-        self.renew(lanes)
+        self.policy.subtract_shares(self.preference, self.change, lanes)
+        fill(self.steps, lanes, self.steps[lanes.start] + 1.0)
+        self.derive(lanes)
 
-    def rearrange(self, places: Array, lanes: range) -> None:
-        fill(self.push, lanes, 0.0)
-        self.renew(lanes)
-
-    def renew(self, lanes: range) -> None:
-        """Take push × π from every preference, then renew the softmax."""
-        arms = len(self.preference)
-        for lane in lanes:
-            self.push[lane] /= self.total_odds[lane]
-        each_cell(arms, len(lanes), _push_back, (self, lanes.start))
-        write_highest(self.preference, lanes, self.highest)
-        each_cell(arms, len(lanes), _set_odds, (self, lanes.start))
-        write_sums(self.odds, lanes, self.total_odds)
-
-
-@kernel
-def _push_back(arm: int, offset: int, state: Preferences, first: int) -> None:
-    lane = first + offset
-    state.preference[arm, lane] -= state.push[lane] * state.odds[arm, lane]
-
-
-@kernel
-def _set_odds(arm: int, offset: int, state: Preferences, first: int) -> None:
-    lane = first + offset
-    state.odds[arm, lane] = quick_exp(state.preference[arm, lane] - state.highest[lane])
+    def derive(self, lanes: range) -> None:
+        fill(
+            self.step_size, lanes, self.learning_rate / math.sqrt(self.steps[lanes.start] / self.decay + 1.0)
+        )
+        self.policy.follow(self.preference, lanes)
 
 
 class GradientBandit(Agent):
@@ -99,13 +79,11 @@ class GradientBandit(Agent):
         learning_rate = checks.positive("learning_rate", learning_rate)
         self.state = Preferences(
             preference=self.per_arm(),
-            odds=self.per_arm(1.0),
-            total_odds=self.per_run(self.n_arms),
-            highest=self.per_run(),
             mean_reward=self.per_run(),
             steps=self.per_run(),
+            policy=uniform_softmax(self),
             step_size=self.per_run(learning_rate),
-            push=self.per_run(),
+            change=self.per_run(),
             learning_rate=learning_rate,
             decay=math.inf if decay is None else checks.positive("decay", decay),
             baseline=checks.flag("baseline", baseline),

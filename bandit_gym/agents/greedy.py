@@ -1,88 +1,38 @@
-"""Agents that play the best estimate, and explore at random or by optimism (Sutton and Barto, ch. 2)."""
+"""Greedy and ε-greedy: play the best estimate, and explore by optimism or at random."""
 
 import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws, steady
+from bandit_gym.agents.engine import (
+    NOTHING,
+    Derived,
+    PerRun,
+    Rng,
+    compiled,
+    draws,
+    exp,
+    fill,
+    steady,
+)
+from bandit_gym.agents.models.action_values import ActionValues, action_values
 from bandit_gym.core import checks
-from bandit_gym.core.jit.call import Constant
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm, PerRun, fill
-from bandit_gym.core.maths import exp
-from bandit_gym.core.random import NOTHING, Rng
-
-
-@compiled
-class Indifference(NamedTuple):
-    value: float
-
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return self.value
-
-    def observe(self, arm: int, lane: int, reward: float) -> None:
-        pass
-
-    def counts_suffice(self) -> bool:
-        return True
-
-
-class Random(Agent):
-    """Plays every arm with equal probability, and learns nothing.
-
-    >>> Random(["a", "b"], seed=0).act() in ("a", "b")
-    True
-    """
-
-    def __init__(self, arms: Arms, *, seed: int | None = None) -> None:
-        super().__init__(arms, seed=seed)
-        self.state = Indifference(0.0)
 
 
 @steady
 @draws(NOTHING)
 @compiled
-class Estimates(NamedTuple):
-    """Sample averages, or with a step size above 0, recency-weighted averages.
-
-    An average is a total over a count, so that equal records tie whatever their order.
-    """
-
-    pulls: PerArm
-    total: PerArm
-    mean: PerArm
-    step_size: float
+class GreedyChoice(NamedTuple):
+    values: ActionValues
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return float(self.mean[arm, lane])
+        return float(self.values.mean[arm, lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        if self.step_size > 0.0:
-            self.mean[arm, lane] += self.step_size * (reward - self.mean[arm, lane])
-        else:
-            pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
-            self.pulls[arm, lane], self.total[arm, lane] = pulls, total
-            self.mean[arm, lane] = total / pulls
+        self.values.observe(arm, lane, reward)
 
     def counts_suffice(self) -> bool:
-        return self.step_size == 0.0
-
-
-def _estimates(
-    agent: Agent, initial_value: float, initial_count: float, step_size: float | None
-) -> Estimates:
-    count = checks.number("initial_count", initial_count, low=0)
-    if count and step_size is not None:
-        raise checks.InputError(
-            "initial_count weights a sample average, which step_size replaces; give only one"
-        )
-    value = checks.number("initial_value", initial_value)
-    return Estimates(
-        pulls=agent.per_arm(count),
-        total=agent.per_arm(count * value),
-        mean=agent.per_arm(value),
-        step_size=Constant(0) if step_size is None else checks.positive("step_size", step_size, high=1),
-    )
+        return self.values.counts_suffice()
 
 
 class Greedy(Agent):
@@ -109,48 +59,61 @@ class Greedy(Agent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
-        self.state = _estimates(self, initial_value, initial_count, step_size)
+        self.state = GreedyChoice(action_values(self, initial_value, initial_count, step_size))
+
+
+@compiled
+class ConstantEpsilon(NamedTuple):
+    epsilon: float
+
+    def after(self, updates: float) -> float:
+        return self.epsilon
+
+
+@compiled
+class HalvingEpsilon(NamedTuple):
+    first: float
+    rate: float  # ln 2 over the half-life.
+
+    def after(self, updates: float) -> float:
+        return self.first * exp(-self.rate * updates)
+
+
+@compiled
+class InverseTimeEpsilon(NamedTuple):
+    scale: float  # cK/d²
+
+    def after(self, updates: float) -> float:
+        return min(1.0, self.scale / (updates + 1.0))
 
 
 @steady
 @draws(NOTHING)
 @compiled
-class ExploringEstimates(NamedTuple):
-    """Explores with probability min(1, ε·e^(−fade·t) + scale/(t + 1)) after t updates."""
-
-    estimates: Estimates
+class EpsilonGreedyChoice(NamedTuple):
+    values: ActionValues
+    schedule: ConstantEpsilon | HalvingEpsilon | InverseTimeEpsilon
     steps: PerRun
-    chance: PerRun
-    epsilon: float
-    fade: float
-    scale: float
+    epsilon: Derived[PerRun]
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return self.estimates.score(arm, lane, rng)
+        return float(self.values.mean[arm, lane])
 
     def exploration(self, lane: int) -> float:
-        return float(self.chance[lane])
+        return float(self.epsilon[lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        self.estimates.observe(arm, lane, reward)
+        self.values.observe(arm, lane, reward)
 
     def settle(self, lanes: range) -> None:
-        if self.fade > 0.0 or self.scale > 0.0:
-            self.renew(lanes, self.steps[lanes.start] + 1.0)
+        fill(self.steps, lanes, self.steps[lanes.start] + 1.0)
+        self.derive(lanes)
 
-    def rearrange(self, places: Array, lanes: range) -> None:
-        """The scale follows the number of arms."""
-        for lane in lanes:
-            self.renew(range(lane, lane + 1), self.steps[lane])
-
-    def renew(self, lanes: range, steps: float) -> None:
-        fill(self.steps, lanes, steps)
-        fill(
-            self.chance, lanes, min(1.0, self.epsilon * exp(-self.fade * steps) + self.scale / (steps + 1.0))
-        )
+    def derive(self, lanes: range) -> None:
+        fill(self.epsilon, lanes, self.schedule.after(self.steps[lanes.start]))
 
     def counts_suffice(self) -> bool:
-        return self.estimates.counts_suffice()
+        return self.values.counts_suffice()
 
 
 class EpsilonGreedy(Agent):
@@ -180,14 +143,13 @@ class EpsilonGreedy(Agent):
     ) -> None:
         super().__init__(arms, seed=seed)
         epsilon = checks.number("epsilon", epsilon, 0, 1)
-        self.state = ExploringEstimates(
-            estimates=_estimates(self, initial_value, initial_count, step_size),
-            steps=self.per_run(),
-            chance=self.per_run(epsilon),
-            epsilon=epsilon,
-            fade=0.0 if half_life is None else math.log(2) / checks.positive("half_life", half_life),
-            scale=0.0,
+        values = action_values(self, initial_value, initial_count, step_size)
+        schedule = (
+            ConstantEpsilon(epsilon)
+            if half_life is None
+            else HalvingEpsilon(epsilon, math.log(2) / checks.positive("half_life", half_life))
         )
+        self.state = EpsilonGreedyChoice(values, schedule, self.per_run(), self.per_run(epsilon))
 
 
 class DecayingEpsilonGreedy(Agent):
@@ -204,11 +166,5 @@ class DecayingEpsilonGreedy(Agent):
     def __init__(self, arms: Arms, c: float = 0.1, min_gap: float = 0.1, *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
         scale = checks.positive("c", c) * self.n_arms / checks.positive("min_gap", min_gap) ** 2
-        self.state = ExploringEstimates(
-            estimates=_estimates(self, 0.0, 0, None),
-            steps=self.per_run(),
-            chance=self.per_run(min(1.0, scale)),
-            epsilon=0.0,
-            fade=0.0,
-            scale=scale,
-        )
+        values, schedule = action_values(self, 0.0, 0, None), InverseTimeEpsilon(scale)
+        self.state = EpsilonGreedyChoice(values, schedule, self.per_run(), self.per_run(schedule.after(0.0)))

@@ -6,23 +6,17 @@ import gymnasium as gym
 import numpy as np
 
 from bandit_gym.agents.base import Arms
-from bandit_gym.agents.engine import bind
-from bandit_gym.agents.engine.decision import MOST_TILED_ARMS, new_streams, seed_streams
+from bandit_gym.agents.engine import Array, PerRun, Rng, Shared, compiled
+from bandit_gym.agents.engine.decision import MOST_TILED_ARMS
+from bandit_gym.agents.engine.episodes import Episodes, train
 from bandit_gym.agents.models.information_state import HorizonAgent, Position, countdown, first_position
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.jit.call import Call, invoke, invoke_each
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, Widened
-from bandit_gym.core.random.rng import NEXT_EPISODE, Rng, stream
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.engine import Simulation
 from bandit_gym.envs.wrapping import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import checked_problem, layer_start
 
-_LANES = 32  # Episodes played side by side, between updates of the table.
-_STEPS_A_CALL = 2**20
 _RECENCY = 2.0  # The n-th target weighs as n^(_RECENCY − 1), since early ones rest on poor estimates.
 # Wrappers that surely leave the actions and the rewards alone.
 _ONLY_WATCHING = [
@@ -32,7 +26,7 @@ _ONLY_WATCHING = [
 
 
 @compiled
-class ActionValues(NamedTuple):
+class QPolicy(NamedTuple):
     values: Shared  # [state number, arm]
     position: Position
     steps_left: PerRun
@@ -50,6 +44,28 @@ class ActionValues(NamedTuple):
 
     def counts_suffice(self) -> bool:
         return True
+
+
+@compiled
+class QUpdate(NamedTuple):
+    values: Shared
+    visits: Shared
+
+    def back_up(self, episodes: Episodes, lane: int) -> None:
+        """Move Q towards r + the next state's best Q, last step first, so one episode reaches the start."""
+        later = 0.0
+        for step in range(episodes.states.shape[1] - 1, -1, -1):
+            state, arm, reward = (
+                episodes.states[lane, step],
+                episodes.arms[lane, step],
+                episodes.rewards[lane, step],
+            )
+            step_size = _RECENCY / (_RECENCY + self.visits[state, arm])
+            self.visits[state, arm] += 1
+            self.values[state, arm] += step_size * (reward + later - self.values[state, arm])
+            later = 0.0
+            for other in range(self.values.shape[1]):
+                later = max(later, self.values[state, other])
 
 
 class QLearning(HorizonAgent):
@@ -82,7 +98,7 @@ class QLearning(HorizonAgent):
         shape = layer_start(position.terms, problem.horizon), self.n_arms
         self._visits = np.zeros(shape, np.int64)
         self.episodes = 0
-        self.state = ActionValues(np.zeros(shape), position, countdown(horizon), 0.0)
+        self.state = QPolicy(np.zeros(shape), position, countdown(horizon), 0.0)
 
     def learn(self, env: gym.Env[Any, Any], episodes: int) -> Self:
         """Train on more episodes of the bandit inside `env`, in compiled code.
@@ -91,29 +107,19 @@ class QLearning(HorizonAgent):
         """
         bandit, horizon = self._checked_bandit(env), self._problem.horizon
         episodes = checks.whole("episodes", episodes, 0, checks.MAX_HORIZON)
-        simulation, streams = Simulation(bandit.problem, _LANES), new_streams(_LANES)
-        seeds, turn = simulation.world.seed, simulation.turn
-        seeds[:] = stream(self._streams.key + np.arange(_LANES, dtype=np.uint64), NEXT_EPISODE)
-        seeds += np.uint64(self.episodes)
-        start = ActionValues(
-            self.state.values, first_position(self._problem), countdown(horizon), self.epsilon
+        start = QPolicy(self.state.values, first_position(self._problem), countdown(horizon), self.epsilon)
+        learner, numbers = (
+            QUpdate(self.state.values, self._visits),
+            range(self.episodes, self.episodes + episodes),
         )
-        block = Widened(start, _LANES)
-        choose, observe = bind.bind(block.state, self.n_arms, streams, turn)
-        opening = [*block.restart, Call(seed_streams, streams, seeds), simulation.begin]
-        stages = _Stages(np.array([call.address for call in opening]), choose, simulation.advance, observe)
-        log = _Log(*(np.zeros((_LANES, horizon), kind) for kind in (np.int64, np.int64, np.float64)))
-        share = _LANES * (1 + _STEPS_A_CALL // (_LANES * horizon))
-        for done in range(0, episodes, share):
-            count = min(share, episodes - done)
-            Call(_train, block.state, self._visits, stages, turn, log, count).run()
-            self.episodes += count
+        for ended in train(start, learner, bandit, horizon, self.random_stream.key, numbers):
+            self.episodes = ended
         return self
 
-    def _memory(self) -> dict[str, Array]:
+    def learned_outside_state(self) -> dict[str, Array]:
         return {"visits": self._visits, "episodes": np.array(self.episodes)}
 
-    def _recall(self, memory: dict[str, Array]) -> None:
+    def restore_outside_state(self, memory: dict[str, Array]) -> None:
         self._visits[...], self.episodes = memory["visits"], int(memory["episodes"])
 
     def _checked_bandit(self, env: Any) -> BanditEnv:
@@ -131,47 +137,3 @@ class QLearning(HorizonAgent):
                     f"learn plays in compiled code and would skip {type(layer).__name__}; remove it"
                 )
         return bandit
-
-
-class _Stages(NamedTuple):
-    opening: Array
-    choose: Any
-    advance: Any
-    observe: Any
-
-
-class _Log(NamedTuple):
-    """The latest episodes, as `[lane, step]`."""
-
-    states: Array
-    arms: Array
-    rewards: Array
-
-
-@kernel
-def _train(state: ActionValues, visits: Array, stages: _Stages, turn: Turn, log: _Log, episodes: int) -> None:
-    for done in range(0, episodes, _LANES):
-        invoke_each(stages.opening)
-        for step in range(log.states.shape[1]):
-            invoke(stages.choose)
-            invoke(stages.advance)
-            for lane in range(_LANES):
-                log.states[lane, step] = state.position.number[lane]
-                log.arms[lane, step], log.rewards[lane, step] = turn.arm[lane], turn.reward[lane]
-            invoke(stages.observe)
-        for lane in range(min(_LANES, episodes - done)):
-            _back_up(state.values, visits, log, lane)
-
-
-@kernel
-def _back_up(values: Array, visits: Array, log: _Log, lane: int) -> None:
-    """Move Q towards r + the next state's best Q, last step first, so one episode reaches the start."""
-    later = 0.0
-    for step in range(log.states.shape[1] - 1, -1, -1):
-        state, arm = log.states[lane, step], log.arms[lane, step]
-        step_size = _RECENCY / (_RECENCY + visits[state, arm])
-        visits[state, arm] += 1
-        values[state, arm] += step_size * (log.rewards[lane, step] + later - values[state, arm])
-        later = 0.0
-        for other in range(values.shape[1]):
-            later = max(later, values[state, other])

@@ -1,41 +1,43 @@
 """Thompson sampling: draw a mean for each arm from its posterior, and play the largest."""
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.base import Agent, Arms
-from bandit_gym.agents.engine import draws, plain_beta
+from bandit_gym.agents.engine import (
+    BETA,
+    STUDENT_T,
+    Array,
+    Beta,
+    Derived,
+    PerArm,
+    StudentT,
+    compiled,
+    draws,
+    steady,
+)
 from bandit_gym.agents.models.conjugate import (
     BetaPosterior,
+    DiscountedBetaPosterior,
     NormalGammaPosterior,
     beta_posterior,
     normal_gamma_posterior,
 )
-from bandit_gym.agents.nonstationary import FadingSums, fading_sums
-from bandit_gym.core.jit.call import Constant
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm
-from bandit_gym.core.random import BETA, STUDENT_T, Rng
+from bandit_gym.agents.models.discounted_sums import discounted_sums
 from bandit_gym.planning.best_arm import BestArmChances
 
 
-@plain_beta
+@steady
 @draws(BETA)
 @compiled
-class BetaDraws(NamedTuple):
-    posterior: BetaPosterior
-    small_prior: bool
+class BetaSampling(NamedTuple):
+    posterior: BetaPosterior | DiscountedBetaPosterior
 
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        alpha, beta = self.beta_shapes(arm, lane)
-        return rng.beta_if_small(alpha, beta, self.small_prior)
-
-    def beta_shapes(self, arm: int, lane: int) -> tuple[float, float]:
-        return self.posterior.alpha[arm, lane], self.posterior.beta[arm, lane]
+    def score_distribution(self, arm: int, lane: int) -> Beta:
+        return self.posterior.mean_distribution(arm, lane)
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.posterior.observe(arm, lane, reward)
@@ -43,25 +45,11 @@ class BetaDraws(NamedTuple):
 
 @draws(BETA)
 @compiled
-class FadingBetaDraws(NamedTuple):
-    """The evidence fades, and the prior stays."""
-
-    prior_alpha: PerArm
-    prior_beta: PerArm
-    small_prior: bool
-    memory: FadingSums
-
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        successes = self.memory.total[arm, lane]
-        failures = self.memory.pulls[arm, lane] - successes
-        alpha, beta = self.prior_alpha[arm, lane] + successes, self.prior_beta[arm, lane] + failures
-        return rng.beta_if_small(alpha, beta, self.small_prior)
-
-    def observe(self, arm: int, lane: int, reward: float) -> None:
-        self.memory.observe(arm, lane, reward)
+class DiscountedBetaSampling(BetaSampling):
+    posterior: DiscountedBetaPosterior
 
     def settle(self, lanes: range) -> None:
-        self.memory.settle(lanes)
+        self.posterior.settle(lanes)
 
 
 class BetaThompson(Agent):
@@ -87,36 +75,37 @@ class BetaThompson(Agent):
         self, arms: Arms, prior: ArrayLike = (1, 1), discount: float = 1.0, *, seed: int | None = None
     ) -> None:
         super().__init__(arms, seed=seed)
-        posterior, memory = beta_posterior(self, prior), fading_sums(self, discount)
-        small: Any = Constant(np.min(posterior) < 1)
-        self.state = (
-            BetaDraws(posterior, small)
-            if memory.discount == 1
-            else FadingBetaDraws(*posterior, small, memory)
-        )
+        posterior, sums = beta_posterior(self, prior), discounted_sums(self, discount)
+        if sums.discount == 1:
+            self.state = BetaSampling(posterior)
+        else:
+            self.state = DiscountedBetaSampling(DiscountedBetaPosterior(posterior, sums))
 
-    def _count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
-        if not isinstance(self.state, BetaDraws):
+    def count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
+        posterior = self.state.posterior
+        if type(self.state) is not BetaSampling:
             return None
-        return BestArmChances(np.hstack(self.state.posterior), pulls=horizon - 1)
+        return BestArmChances(np.hstack(posterior[:2]), pulls=horizon - 1)
 
 
 @draws(STUDENT_T)
 @compiled
-class StudentDraws(NamedTuple):
-    """With the precision integrated out, a mean's posterior is Student's t with n + 1 degrees of freedom."""
-
+class StudentSampling(NamedTuple):
     posterior: NormalGammaPosterior
-    scale: PerArm
+    scale: Derived[PerArm]  # Kept, since it takes a division and a root.
 
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        theta, n, _ = self.posterior
-        return float(theta[arm, lane] + self.scale[arm, lane] * rng.student_t(n[arm, lane] + 1.0))
+    def score_distribution(self, arm: int, lane: int) -> StudentT:
+        location, _, freedom = self.posterior.mean_distribution(arm, lane)
+        return StudentT(location, self.scale[arm, lane], freedom)
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.posterior.observe(arm, lane, reward)
-        _, n, b = self.posterior
-        self.scale[arm, lane] = math.sqrt(2.0 * b[arm, lane] / (n[arm, lane] * (n[arm, lane] + 1.0)))
+        self.scale[arm, lane] = self.posterior.mean_distribution(arm, lane).scale
+
+    def derive(self, lanes: range) -> None:
+        for arm in range(len(self.scale)):
+            for lane in lanes:
+                self.scale[arm, lane] = self.posterior.mean_distribution(arm, lane).scale
 
 
 class GaussianThompson(Agent):
@@ -140,6 +129,6 @@ class GaussianThompson(Agent):
         self, arms: Arms, prior_mean: float = 0.0, prior_std: float = 1.0, *, seed: int | None = None
     ) -> None:
         super().__init__(arms, seed=seed)
-        self.state = StudentDraws(
+        self.state = StudentSampling(
             normal_gamma_posterior(self, prior_mean, prior_std), self.per_arm(prior_std)
         )

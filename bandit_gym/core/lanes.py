@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Annotated, Any, NamedTuple, cast, get_type_hints
+from typing import Annotated, Any, NamedTuple, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,10 @@ type PerArm = Annotated[Array, "[arm, lane]"]
 type PerRun = Annotated[Array, "[lane]"]
 type Strip = Annotated[Array, "[lane × length + i]: each lane's own contiguous stretch"]
 type Shared = Annotated[Array, "a table that all runs read, with no lane axis"]
+
+# Neither kind of field is learned, so neither is saved.
+type Derived[Field] = Annotated[Field, "it follows from the other fields, and `derive` computes it"]
+type Scratch[Field] = Annotated[Field, "working space, which is written before it is read"]
 
 ARM_MASK = 2**24 - 1  # Like `simd.INDEX_MASK`.
 
@@ -124,12 +128,35 @@ def shared_arrays(state: tuple[Any, ...]) -> list[Array]:
 
 def field_kinds(state: tuple[Any, ...]) -> list[Any]:
     """The annotation of each field, such as `PerArm`."""
-    return _annotations(cast(Any, type(state)))
+    return _kinds(cast(Any, type(state)))
+
+
+def leaves(state: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """The name, annotation and value of each array and number, however deep."""
+    names = getattr(state, "_fields", None) or map(str, range(len(state)))
+    for name, role, value in zip(names, field_kinds(state) or [None] * len(state), state, strict=True):
+        if isinstance(value, tuple):
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, role, value
+
+
+def learned_fields(state: Any) -> list[tuple[str, Any, Any]]:
+    """The name, kind and value of each field that is neither `Derived` nor `Scratch`."""
+    hints = _annotations(cast(Any, type(state)))
+    fields = zip(getattr(state, "_fields", ()), hints, state, strict=False)
+    return [(name, hint, value) for name, hint, value in fields if get_origin(hint) not in (Derived, Scratch)]
 
 
 @cache
 def _shared_positions(state_class: type) -> list[int]:
-    return [position for position, kind in enumerate(_annotations(state_class)) if kind == Shared]
+    return [position for position, kind in enumerate(_kinds(state_class)) if kind == Shared]
+
+
+@cache
+def _kinds(state_class: type) -> list[Any]:
+    hints = _annotations(state_class)
+    return [get_args(hint)[0] if get_origin(hint) in (Derived, Scratch) else hint for hint in hints]
 
 
 @cache

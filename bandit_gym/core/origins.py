@@ -36,6 +36,11 @@ def origin(code: ModuleType | FunctionType | type) -> Origin:
     return _origin_of_module(scope.get("__name__") or "", scope.get("__file__"))
 
 
+def is_built_in(kind: type) -> bool:
+    """Whether the class is one of this package's."""
+    return kind.__module__.startswith("bandit_gym.")
+
+
 @cache
 def _origin_of_module(name: str, file: str | None) -> Origin:
     if file is None:

@@ -14,14 +14,15 @@ from bandit_gym.agents import Agent
 from bandit_gym.agents.best_arm.base import BestArmAgent, verdict_in
 from bandit_gym.agents.engine import bind
 from bandit_gym.agents.engine.decision import new_streams, seed_streams
-from bandit_gym.agents.engine.promises import fallible_promises, promised, steady
-from bandit_gym.agents.operations.parameters import is_built_in
+from bandit_gym.agents.engine.promises import fallible_promises, has_steady_scores
+from bandit_gym.agents.engine.protocol import State, defines
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.jit.call import LANE_COUNTS, Call, invoke_each
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.jit.simd import STRIDE
 from bandit_gym.core.jit.vectors import padded
 from bandit_gym.core.lanes import Array, Widened, lane_arrays
+from bandit_gym.core.origins import is_built_in
 from bandit_gym.envs.engine import Simulation
 from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, one_by_one, unreported
 from bandit_gym.evaluation.feedback import IMMEDIATE, learning_late, queue_bytes
@@ -88,16 +89,16 @@ def _divide(agent: Agent, plan: Plan) -> list[range]:
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
     """One lane, with vectors across the arms, or as many tiles as suit the cache and the runs."""
-    state, arms, is_steady = agent.state, agent.n_arms, promised(agent.state, steady)
+    state, arms, is_steady = agent.state, agent.n_arms, has_steady_scores(agent.state)
     lane_bytes = sum(array.nbytes for array in lane_arrays(state)) + 24 * arms
     if STRIDE * (lane_bytes + queue_bytes(plan.feedback, plan.arena.context_size)) > _BLOCK_BYTES:
         return 1
-    if hasattr(state, "learn"):  # It works lane by lane, so only the cache matters.
+    if defines(state, State.learn):  # It works lane by lane, so only the cache matters.
         suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
     else:
         skips = bind.arms_scored(state, arms, plan.feedback == IMMEDIATE) < arms
         many = _MANY_STEADY_ARMS if is_steady else _MANY_SKIPPED_ARMS if skips else _MANY_ARMS
-        suits_one = arms >= many and hasattr(state, "score")
+        suits_one = arms >= many and not defines(state, State.weight)
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
     if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
         return 1

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numba import _helperlib
 
-from bandit_gym.agents.operations import seeding
+from bandit_gym.agents.online import seeding
 from bandit_gym.core.checks import InputError
 from bandit_gym.envs import BanditEnv
 from bandit_gym.evaluation.reach import reachable
@@ -93,8 +93,8 @@ def _generator(source: Any) -> Generator:
             source, source.seed, source.getstate, source.setstate, lambda: source.getstate()[1][-1] == 624
         )
     if isinstance(source, seeding.Seeded):
-        seed = partial(seeding.Seeded.reseed, source)  # An agent's own would forget what awaits a reward.
-        return Generator(source, seed, source._stream, source._resume, lambda: not source._stream()[1])
+        stream = source.random_stream  # An agent's own `reseed` would forget what awaits a reward.
+        return Generator(source, stream.reseed, stream.position, stream.resume, lambda: not stream.choices)
     return _of_episode(source) if isinstance(source, BanditEnv) else _of_torch(source)
 
 

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.agents import Actor, Agent
-from bandit_gym.agents.operations.parameters import is_built_in
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.interrupts import holding
 from bandit_gym.core.lanes import new_turn
+from bandit_gym.core.origins import is_built_in
 from bandit_gym.evaluation.arena import Arena, Env, fresh_copy
 from bandit_gym.evaluation.batch_loop import BatchAgent
 from bandit_gym.evaluation.entrants import Entrant

@@ -13,7 +13,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from bandit_gym.agents.engine import bind
 from bandit_gym.agents.engine.decision import new_streams, seed_streams
-from bandit_gym.agents.operations.seeding import Seeded
+from bandit_gym.agents.online.seeding import RandomStream, Seeded
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.jit.call import Call
@@ -143,15 +143,14 @@ class SB3Agent(Seeded):
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         """Even a shallow copy plays apart from the original."""
-        own = copy.deepcopy({name: values[name] for name in ("_turn", "_streams", "_beliefs")})
+        own = copy.deepcopy({name: values[name] for name in ("_turn", "random_stream", "_beliefs")})
         vars(self).update(values | own)
-        self._part_from_original()
+        self.random_stream.part_from_original()
 
     def _seat(self, offered: Space[Any], seeds: Array, turn: Turn) -> None:
         trained = self.model.observation_space
-        self._turn, self._streams = turn, new_streams(len(seeds))
-        Call(seed_streams, self._streams, seeds).run()
-        self._is_seeded = True
+        self._turn, self.random_stream = turn, RandomStream(new_streams(len(seeds)), is_seeded=True)
+        Call(seed_streams, self.random_stream.streams, seeds).run()
         self._beliefs: Beliefs | None = None
         self._ignores_context = self._has_observed = False
         if isinstance(trained, InformationSpace):
@@ -168,7 +167,7 @@ class SB3Agent(Seeded):
             self._turn.arm[:] = self._first_choices(observations)
         else:
             chances = _Chances(np.ascontiguousarray(self._chances(observations).T))
-            bind.bind_choice(chances, self.n_arms, self._streams, self._turn).run()
+            bind.bind_choice(chances, self.n_arms, self.random_stream.streams, self._turn).run()
 
     def _first_choices(self, observations: Any) -> Array:
         with _one_thread():

@@ -84,7 +84,7 @@ def test_more_runs_than_a_batch_holds(simulated, monkeypatch):
 
 def test_a_nan_is_not_silent(simulated):
     agent = GradientBandit(3)
-    agent.state.odds[:] = np.nan
+    agent.state.policy.odds[:] = np.nan
     with pytest.raises(FloatingPointError, match="stopped early"):
         evaluate(gym.make("MAB-Bernoulli-v0", n_arms=3), {"agent": agent}, runs=2, device="cuda")
 

@@ -72,7 +72,7 @@ def test_an_edit_takes_effect(monkeypatch):
 
 def test_a_nan_is_not_silent():
     agent = GradientBandit(10)
-    agent.state.odds[:] = np.nan
+    agent.state.policy.odds[:] = np.nan
     with pytest.raises(FloatingPointError, match="stopped early"):
         evaluate("MAB-Bernoulli-v0", {"a": agent}, runs=2, device="cuda")
 

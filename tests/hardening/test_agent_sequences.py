@@ -159,14 +159,14 @@ class Caller:
         self.in_turn = True  # Whether each act so far was answered before the next.
         judge.snapshot = self.snapshot
         if name == "Gittins":  # So that the calls run off the end of its table.
-            for pull in range(2 * (self.agent.state.rows - 2)):
+            for pull in range(2 * (self.agent.state.table.rows - 2)):
                 reward = self.rng.random() < 0.5
                 self.agent.update(ARMS[pull % 2], reward)
                 self.twin.update(ARMS[pull % 2], reward)
 
     def snapshot(self):
         agent = self.agent  # One that learns in Python keeps the latest context's features in its state.
-        arrays = lane_arrays((agent._streams, agent.state if agent.is_compiled() else ()))
+        arrays = lane_arrays((agent.random_stream.streams, agent.state if agent.is_compiled() else ()))
         return agent.arms, [array.tobytes() for array in arrays]
 
     def call(self, method, *args, steps=1, **kwargs):

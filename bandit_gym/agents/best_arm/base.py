@@ -41,7 +41,7 @@ class BestArmAgent(Agent):
     def recommend(self) -> Any:
         """The arm that it takes for the best so far. No error rate is promised until it has `stopped`."""
         position = np.zeros(1, np.int64)
-        Call(write_recommendations, verdict_in(self.state), self._streams.key, position).run()
+        Call(write_recommendations, verdict_in(self.state), self.random_stream.streams.key, position).run()
         return self.arms[position[0]]
 
 

@@ -1,4 +1,4 @@
-"""Chernoff's stopping rule: stop once a likelihood ratio tells the leader from every other arm.
+"""Chernoff's rule: stop once a generalised likelihood ratio (GLR) tells the leader from every other arm.
 
 Garivier and Kaufmann, "Optimal best arm identification with fixed confidence" (2016), section 3.2.
 """
@@ -7,12 +7,18 @@ import math
 from typing import NamedTuple
 
 from bandit_gym.agents.best_arm.base import BestArmAgent, Verdict
+from bandit_gym.agents.engine import (
+    Array,
+    Average,
+    PerArm,
+    compiled,
+    kernel,
+    log,
+)
 from bandit_gym.agents.models.divergences import Gaussian, reward_family
+from bandit_gym.agents.models.sample_means import average
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.lanes import Array, PerArm
-from bandit_gym.core.maths import log
 
 UNTRIED = -1e300  # The mean of an arm without a pull.
 # Gaps count in units of the noise. Within these limits their fourth powers stay in range.
@@ -93,6 +99,19 @@ class Evidence(NamedTuple):
             if arm != leader and not self.log_ratio(leader, arm, lane) > threshold:
                 return
         self.verdict.close(lane)
+
+    def mean_distribution(self, arm: int, lane: int) -> Average:
+        return average(self.total[arm, lane], self.pulls[arm, lane])
+
+    @property
+    def stored_arrays(self) -> dict[str, Array]:
+        return {"pulls": self.pulls, "total": self.total, "verdict/final": self.verdict.final}
+
+    def derive(self, lanes: range) -> None:
+        for arm in range(len(self.pulls)):
+            for lane in lanes:
+                if self.pulls[arm, lane] > 0.0:
+                    self.verdict.merit[arm, lane] = self.total[arm, lane] / self.pulls[arm, lane]
 
     def rearrange(self, places: Array, lanes: range) -> None:
         for lane in lanes:

@@ -5,10 +5,17 @@ from typing import NamedTuple
 
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.best_arm.base import BestArmAgent, Verdict
+from bandit_gym.agents.engine import (
+    Array,
+    Average,
+    PerArm,
+    PerRun,
+    Rng,
+    Scratch,
+    compiled,
+)
+from bandit_gym.agents.models.sample_means import average
 from bandit_gym.core import checks
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm, PerRun
-from bandit_gym.core.random import Rng
 
 _UNTRIED, _OUT = -1e300, -2e300  # The merits of an arm without a pull, and of one that was dropped.
 
@@ -22,7 +29,7 @@ class Rounds(NamedTuple):
     total: PerArm
     pending: PerArm  # Choices whose rewards have yet to come. Counting them spreads a batch evenly.
     turn: PerArm  # When it was last pulled. That order is random, so it settles tied means.
-    rank: PerArm
+    rank: Scratch[PerArm]
     steps: PerRun
     round_budget: float
 
@@ -81,6 +88,9 @@ class Rounds(NamedTuple):
                 merit[arm, lane] = _OUT
         if count == 1:
             self.verdict.close(lane)
+
+    def mean_distribution(self, arm: int, lane: int) -> Average:
+        return average(self.total[arm, lane], self.pulls[arm, lane])
 
 
 class SuccessiveHalving(BestArmAgent):

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.best_arm.glr_stopping import Evidence, FixedConfidenceAgent
+from bandit_gym.agents.engine import (
+    EXACT,
+    Array,
+    PerArm,
+    Rng,
+    Scratch,
+    compiled,
+)
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm
-from bandit_gym.core.random import EXACT, Rng
 
 _FAR = 1e300
 
@@ -17,7 +22,7 @@ _FAR = 1e300
 @compiled
 class TopTwo(NamedTuple):
     evidence: Evidence
-    standing: PerArm  # Working space: what the coming decision compares.
+    standing: Scratch[PerArm]  # What the coming decision compares.
     beta: float
     redraws: int
 

@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 from bandit_gym.agents.base import Arms
 from bandit_gym.agents.best_arm.glr_stopping import SMALLEST_GAP, Evidence, FixedConfidenceAgent
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm
-from bandit_gym.core.maths import exp, log
-from bandit_gym.core.random import Rng
+from bandit_gym.agents.engine import (
+    Array,
+    Derived,
+    PerArm,
+    Rng,
+    Scratch,
+    compiled,
+    exp,
+    log,
+)
 
 _LAST_STEP = 1e-3  # Newton's method leaves about the square of its last step.
 _MOST_STEPS = 50
@@ -18,11 +24,11 @@ _LARGEST_RATIO = 2.0  # No optimal share is more than e − 1 times the leader's
 @compiled
 class Tracking(NamedTuple):
     evidence: Evidence
-    share: PerArm
-    shortfall: PerArm
+    share: Derived[PerArm]
+    shortfall: Derived[PerArm]
     pending: PerArm  # Choices whose rewards have yet to come. Counting them spreads a batch by the shares.
-    log_rate: PerArm  # This and the next are working space.
-    elasticity: PerArm
+    log_rate: Scratch[PerArm]
+    elasticity: Scratch[PerArm]
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
         if self.evidence.verdict.is_final(lane):
@@ -43,7 +49,7 @@ class Tracking(NamedTuple):
                 self.evidence.stop_if_sure(lane)
                 self.track(lane)
 
-    def rearrange(self, places: Array, lanes: range) -> None:
+    def derive(self, lanes: range) -> None:
         for lane in lanes:
             self.track(lane)
 

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.agents.base import Arms
-from bandit_gym.agents.contextual.linear import LinearAgent, LinearDraws
-from bandit_gym.agents.models.noise_scale import new_residuals
+from bandit_gym.agents.contextual.base import LinearAgent
+from bandit_gym.agents.contextual.lin_ts import DisjointSampling
+from bandit_gym.agents.engine import Array, Normal, Scratch, Turn, compiled, kernel
 from bandit_gym.agents.models.ridge import new_ridge
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.interrupts import locked, uninterrupted
 from bandit_gym.core.jit.call import Call
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.lanes import Array, Turn, new_turn
-from bandit_gym.core.random import Rng
+from bandit_gym.core.lanes import new_turn
 
 _BATCH_SIZE = 128
 _MOST_LAYERS = 8
@@ -26,17 +25,17 @@ _TRAINING_GROWTH = 1.2  # Refitting costs as much as the history is long, so it 
 
 
 @compiled
-class DrawsOnFeatures(NamedTuple):
+class SamplingOnFeatures(NamedTuple):
     """Thompson sampling that reads the features in `inner.context`, and not the context itself."""
 
-    head: LinearDraws
-    inner: Turn
+    head: DisjointSampling
+    inner: Scratch[Turn]
 
     def prepare(self, context: Array, keys: Array) -> None:
         self.head.prepare(self.inner.context, keys)
 
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return self.head.score(arm, lane, rng)
+    def score_distribution(self, arm: int, lane: int) -> Normal:
+        return self.head.score_distribution(arm, lane)
 
     def learn(self, turn: Turn) -> None:
         self.inner.arm[0], self.inner.reward[0] = turn.arm[0], turn.reward[0]
@@ -44,7 +43,7 @@ class DrawsOnFeatures(NamedTuple):
 
 
 @kernel
-def _replay(state: DrawsOnFeatures, arms: Array, rewards: Array, features: Array) -> None:
+def _replay(state: SamplingOnFeatures, arms: Array, rewards: Array, features: Array) -> None:
     for row in range(len(arms)):
         state.inner.arm[0], state.inner.reward[0] = arms[row], rewards[row]
         for feature in range(features.shape[1]):
@@ -126,28 +125,27 @@ class NeuralLinear(LinearAgent):
         with uninterrupted():  # The model is for these layers' features, and no others.
             self._layers, self.state = layers, state
 
-    def _memory(self) -> dict[str, Array]:
+    def learned_outside_state(self) -> dict[str, Array]:
         layers = {f"layer{depth}": layer for depth, layer in enumerate(self._layers)}
         clock = np.array([self._updates, self._next_training])
         return {"history": np.array(self._history), "clock": clock, **layers}
 
-    def _recall(self, memory: dict[str, Array]) -> None:
+    def restore_outside_state(self, memory: dict[str, Array]) -> None:
         self._history.extend(memory["history"])
         self._updates, self._next_training = memory["clock"].tolist()
         if "layer0" in memory:
             self._layers = [memory[f"layer{depth}"] for depth in range(len(self._widths) + 1)]
 
-    def _checked_context(self, context: Any) -> Any:
+    def checked_context(self, context: Any) -> Any:
         """Also leaves the features in the state, since every use of the state begins here."""
-        context = super()._checked_context(context)
+        context = super().checked_context(context)
         self.state.inner.context[:, 0] = self._features(self._layers, context[None])[0]
         return context
 
-    def _untrained_state(self) -> DrawsOnFeatures:
+    def _untrained_state(self) -> SamplingOnFeatures:
         size = self.context_size + self._widths[-1]
-        model = new_ridge(self.n_arms, size, self._ridge, 1.0, False, True)
-        head = LinearDraws(model, new_residuals(model, True), self.per_arm(), self._scale, False)
-        return DrawsOnFeatures(head, new_turn(1, size))
+        model = new_ridge(self.n_arms, size, self._ridge, 1.0, shared=False, intercept=True, adaptive=True)
+        return SamplingOnFeatures(DisjointSampling(model, self._scale), new_turn(1, size))
 
     def _features(self, layers: list[Array], contexts: Array) -> Array:
         if not layers:

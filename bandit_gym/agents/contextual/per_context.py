@@ -6,12 +6,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bandit_gym.agents.base import Agent
+from bandit_gym.agents.engine import (
+    Array,
+    PerRun,
+    Rng,
+    Scratch,
+    State,
+    Strip,
+    Turn,
+    compiled,
+    defines,
+    kernel,
+)
 from bandit_gym.agents.operations import batches
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Strip, Turn, Widened, chosen_arm, lane_arrays
-from bandit_gym.core.random import Rng
+from bandit_gym.core.lanes import ARM_MASK, Widened, chosen_arm, lane_arrays
 
 MAX_BYTES = 2**30
 
@@ -20,8 +30,8 @@ class Copies(NamedTuple):
     """The inner state, with `n_contexts` lanes for each run: one a context."""
 
     inner: Any
-    current: PerRun
-    keys: Strip  # A key for each copy, or none if the inner state has nothing to prepare.
+    current: Scratch[PerRun]
+    keys: Scratch[Strip]  # A key for each copy, or none if the inner state has nothing to prepare.
     n_contexts: int
 
 
@@ -50,14 +60,13 @@ def _learn(copies: Copies, turn: Turn) -> None:
 
 
 @compiled
-class ScoresByContext(NamedTuple):
+class ByContext(NamedTuple):
+    """Each subclass passes on the inner state's way to choose."""
+
     copies: Copies
 
     def prepare(self, context: Array, keys: Array) -> None:
         _prepare(self.copies, context, keys)
-
-    def score(self, arm: int, lane: int, rng: Rng) -> float:
-        return float(self.copies.inner.score(arm, self.copies.current[lane], rng))
 
     def exploration(self, lane: int) -> float:
         return float(self.copies.inner.exploration(self.copies.current[lane]))
@@ -67,23 +76,36 @@ class ScoresByContext(NamedTuple):
 
 
 @compiled
+class ScoresByContext(ByContext):
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.copies.inner.score(arm, self.copies.current[lane], rng))
+
+
+@compiled
 class PendingByContext(ScoresByContext):
     def note_pending(self, arm: int, lane: int, change: float) -> None:
         self.copies.inner.note_pending(arm, self.copies.current[lane], change)
 
 
 @compiled
-class WeightsByContext(NamedTuple):
-    copies: Copies
+class DistributionsByContext(ByContext):
+    def score_distribution(self, arm: int, lane: int) -> Any:
+        return self.copies.inner.score_distribution(arm, self.copies.current[lane])
 
-    def prepare(self, context: Array, keys: Array) -> None:
-        _prepare(self.copies, context, keys)
 
+@compiled
+class WeightsByContext(ByContext):
     def weight(self, arm: int, lane: int) -> float:
         return float(self.copies.inner.weight(arm, self.copies.current[lane]))
 
-    def learn(self, turn: Turn) -> None:
-        _learn(self.copies, turn)
+
+# The first hook that the inner state has decides.
+_WRAPPERS: list[tuple[Any, type[ByContext]]] = [
+    (State.weight, WeightsByContext),
+    (State.note_pending, PendingByContext),
+    (State.score_distribution, DistributionsByContext),
+    (State.score, ScoresByContext),
+]
 
 
 class PerContext(Agent):
@@ -106,33 +128,32 @@ class PerContext(Agent):
     def __init__(self, agent: Agent, n_contexts: int, *, seed: int | None = None) -> None:
         if not isinstance(agent, Agent) or agent.context_size or not agent.is_compiled():
             raise InputError(f"agent is {shown(agent)}; give a compiled agent that reads no context")
-        if hasattr(agent.state, "learn"):
+        if defines(agent.state, State.learn):
             raise InputError(f"{type(agent).__name__} learns on all lanes at once; give its state observe")
         super().__init__(agent.arms, seed=seed)
-        if seed is None and agent._is_seeded:
-            self._resume(agent._stream())
+        if seed is None and agent.random_stream.is_seeded:
+            self.random_stream.resume(agent.random_stream.position())
         lane_bytes = max(1, sum(array.nbytes for array in lane_arrays(agent.state)))
         self.n_contexts = checks.whole("n_contexts", n_contexts, 1, min(ARM_MASK, MAX_BYTES // lane_bytes))
-        self._n_contexts = self.n_contexts  # Quicker to read than a parameter.
+        self.state_lanes = self.n_contexts
         self.reward_bounds, self.binary_rewards = agent.reward_bounds, agent.binary_rewards
         self.plans_ahead, self.needs_propensity = agent.plans_ahead, agent.needs_propensity
         self.learns_tables, self.fixed_arms = agent.learns_tables, agent.fixed_arms
         block = Widened(agent.state, self.n_contexts)
         for restart in block.restart:
             restart.run()
-        keys = np.zeros(self.n_contexts if hasattr(agent.state, "prepare") else 0, np.uint64)
+        keys = np.zeros(self.n_contexts if defines(agent.state, State.prepare) else 0, np.uint64)
         copies = Copies(block.state, np.zeros(1, np.int64), keys, self.n_contexts)
-        scores = PendingByContext if hasattr(agent.state, "note_pending") else ScoresByContext
-        self.state = WeightsByContext(copies) if hasattr(agent.state, "weight") else scores(copies)
+        self.state = next(wrapper for hook, wrapper in _WRAPPERS if defines(agent.state, hook))(copies)
 
-    def _countdowns(self) -> Array:
+    def countdowns(self) -> Array:
         """Each context has a horizon of its own."""
         return np.asarray(self.state.copies.inner.steps_left)
 
-    def _countdown_of(self, contexts: Array) -> Array:
+    def lanes_of(self, contexts: Array) -> Array:
         return contexts[:, 0].astype(np.int64)
 
-    def _remade(self, arms: list[Any], kept: list[int], prior: Any) -> Self:
+    def remade(self, arms: list[Any], kept: list[int], prior: Any) -> Self:
         template = copy.deepcopy(self.parameters["agent"])
         if len(arms) > len(kept):
             template.add_arm(arms[-1], prior=prior)
@@ -140,19 +161,19 @@ class PerContext(Agent):
             template.remove_arm((set(self.arms) - set(arms)).pop())
         return type(self)(template, self.n_contexts, seed=self.parameters["seed"])
 
-    def _checked_contexts(self, contexts: Any) -> Array:
-        return batches.whole_numbers(contexts, self.n_contexts, self._checked_context)[:, None]
+    def checked_contexts(self, contexts: Any) -> Array:
+        return batches.whole_numbers(contexts, self.n_contexts, self.checked_context)[:, None]
 
-    def _checked_context(self, context: Any) -> int:
+    def checked_context(self, context: Any) -> int:
         number = context
         if type(number) is not int:
             number = _whole_number(context)
-        if not 0 <= number < self._n_contexts:
+        if not 0 <= number < self.state_lanes:
             raise InputError(
                 f"the context is {shown(context)}; give an integer from 0 to {self.n_contexts - 1}"
             )
         if number != self._context[0]:
-            self._awaited = -1  # The latest act's propensity is for another context.
+            self.runtime.awaited = -1  # The latest act's propensity is for another context.
         return int(number)
 
 

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bandit_gym.agents.base import Arms
-from bandit_gym.agents.contextual.linear import LinearAgent
+from bandit_gym.agents.contextual.base import LinearAgent
+from bandit_gym.agents.engine import Array, PerArm, PerRun, Scratch, Turn, compiled
 from bandit_gym.agents.models.ridge import Ridge
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.interrupts import locked
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm, PerRun, Turn
 
 _GAMMA_SCALE = 3.0
 
@@ -22,8 +21,8 @@ _GAMMA_SCALE = 3.0
 class InverseGaps(NamedTuple):
     """Each arm's chance, from the predictions in `mean`, which something else must write."""
 
-    mean: PerArm
-    chance: PerArm
+    mean: Scratch[PerArm]
+    chance: Scratch[PerArm]
     steps: PerRun
     squared_errors: PerRun
     gamma: float
@@ -70,16 +69,16 @@ class RidgeGaps(NamedTuple):
     gaps: InverseGaps
 
     def prepare(self, context: Array, keys: Array) -> None:
-        self.model.predict(context, False)
-        self.gaps.weigh(self.model.mean)
+        self.model.predict_means(context)
+        self.gaps.weigh(self.model.means)
 
     def weight(self, arm: int, lane: int) -> float:
         return self.gaps.weight(arm, lane)
 
     def learn(self, turn: Turn) -> None:
+        self.model.update(turn)
         for lane in range(len(turn.arm)):
-            error, _ = self.model.fit(turn, lane)
-            self.gaps.record(lane, error)
+            self.gaps.record(lane, self.model.errors[lane])
 
 
 class SquareCB(LinearAgent):
@@ -172,9 +171,9 @@ class RegressorSquareCB(SquareCB):
     def _rows(self, context: Array) -> Array:
         return context.reshape(self.n_arms if self._shared else 1, -1).copy()
 
-    def _checked_context(self, context: Any) -> Any:
+    def checked_context(self, context: Any) -> Any:
         """Also leaves the predictions in the state, since every use of the state begins here."""
-        context = super()._checked_context(context)
+        context = super().checked_context(context)
         rows, predictions = self._rows(context), np.zeros(self.n_arms)
         for key, regressor in self._fitted.items():
             if self._shared:

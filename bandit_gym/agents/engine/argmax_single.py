@@ -1,4 +1,4 @@
-"""Chooses the highest score of a single lane, as `leaders.py` would, with vectors across the arms.
+"""Chooses the highest score of a single lane, as `argmax_lanes.py` would, with vectors across the arms.
 
 Arms go in groups, each with its best score and how many share it. Where scores are steady, a step
 then costs one group and the list of groups.
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.agents.engine.decision import Decision, Streams, begin, explores, pick
-from bandit_gym.agents.engine.scoring import refuse_nan, score, score_alone, settle_rejected
+from bandit_gym.agents.engine.scoring import refuse_nan, score, score_single, settle_rejected
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.jit.vectors import (
     WIDTH,
@@ -47,7 +47,7 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, groups
     if exploring and not masked:
         turn.arm[0] = pick(lottery, n_arms)
     else:
-        score_alone(state, n_arms, decision)
+        score_single(state, n_arms, decision)
         best, unsettled = _survey(n_arms, scores, groups)
         if unsettled or masked:
             settle_rejected(state, decision)
@@ -71,7 +71,7 @@ def choose_steadily(
 ) -> None:
     begin(state, streams, decision, turn, False)
     if streams.acts[0] == 0:
-        score_alone(state, n_arms, decision)
+        score_single(state, n_arms, decision)
         if _survey(n_arms, decision.scores, groups)[1]:
             settle_rejected(state, decision)
         for group in range(_group_count(n_arms)):
@@ -99,7 +99,7 @@ def follow(state: Any, n_arms: int, decision: Decision, groups: Groups, turn: Tu
 @kernel
 def write_scores(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
     begin(state, streams, decision, turn, True)
-    score_alone(state, n_arms, decision)
+    score_single(state, n_arms, decision)
     settle_rejected(state, decision)
 
 

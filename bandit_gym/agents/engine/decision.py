@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bandit_gym.agents.engine import prune_linear
 from bandit_gym.agents.engine.promises import draws, promised
+from bandit_gym.agents.engine.protocol import State, defines
 from bandit_gym.agents.engine.rejection_guard import scorer_of
 from bandit_gym.core.jit.call import Constant
 from bandit_gym.core.jit.kernel import kernel
@@ -49,7 +51,7 @@ class Decision(NamedTuple):
     waiting: Array  # The cells whose samples were rejected.
     latest: Array  # New scores, of those cells or of the arms just observed.
     vectorises: int  # Whether the score is known to.
-    scorer: Any  # It calls the state's `score`.
+    scorer: Any  # It calls the state's `prepare` and `score`.
     points: Points
     available: Array  # Empty, unless some arms of a single lane are masked.
 
@@ -58,15 +60,20 @@ def new_streams(lanes: int) -> Streams:
     return Streams(zeros(lanes, dtype=np.uint64), np.zeros(1, np.int64))
 
 
+def drawn_by_scorer(state: Any) -> int | None:
+    """The distribution that scoring draws from, if that is known. Linear pruning has drawn already."""
+    return NOTHING if prune_linear.suits(state) else promised(state, draws)
+
+
 def new_decision(
     state: Any, n_arms: int, lanes: int, available: Array | None = None, *, packed: bool = False
 ) -> Decision:
     """Tiles draw their points ahead. A single lane does so only if its draws are `packed`."""
     assert lanes == 1 or not lanes % STRIDE, "lanes go in whole tiles"
-    assert lanes == 1 or n_arms <= MOST_TILED_ARMS or hasattr(state, "weight")
+    assert lanes == 1 or n_arms <= MOST_TILED_ARMS or defines(state, State.weight)
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
-    draw = promised(state, draws) or NOTHING
+    draw = drawn_by_scorer(state) or NOTHING
     tiled = lanes if lanes > 1 else 0
     room = zeros(5, POINTS_AHEAD // 2 if draw and (tiled or packed) else 0)
     return Decision(
@@ -81,7 +88,9 @@ def new_decision(
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
         vectorises=Constant(promised(state, draws) is not None),
-        scorer=scorer_of(state),
+        scorer=prune_linear.new_scorer(state, n_arms, lanes)
+        if prune_linear.suits(state)
+        else scorer_of(state),
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )
@@ -105,8 +114,9 @@ def seed_streams(streams: Streams, seeds: Array) -> None:
 
 @kernel
 def begin(state: Any, streams: Streams, decision: Decision, turn: Turn, every_arm: bool) -> None:
+    """Unless `every_arm` is needed, an arm that cannot win may get too low a score."""
     each_in_two_vectors(len(turn.arm), draw_lots, (streams, decision, streams.acts[0]))
-    state.foresee(turn.context, decision.key, every_arm)
+    decision.scorer.prepare(state, turn.context, decision.key, every_arm)
 
 
 @kernel

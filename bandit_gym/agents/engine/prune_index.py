@@ -1,4 +1,4 @@
-"""Index agents on many arms: scores only a shortlist of them, and so chooses as `leaders.py` would.
+"""Index agents on many arms: scores only a shortlist of them, and so chooses as `argmax_lanes.py` would.
 
 The scores of arms that wait rise slowly. Each lane lists those that will be highest some steps on, and
 copies them side by side. The list stands until then, or until its best score falls to the others'.
@@ -12,7 +12,7 @@ import numpy as np
 
 from bandit_gym.agents.engine import argmax_lanes
 from bandit_gym.agents.engine.decision import Decision, Streams, begin, each_in_tile
-from bandit_gym.agents.engine.promises import promised, rising
+from bandit_gym.agents.engine.promises import always_plays_the_leader, promised, rising
 from bandit_gym.agents.engine.scoring import refuse_nan, score
 from bandit_gym.core.jit.intrinsics import bits_of_float, float_from_bits
 from bandit_gym.core.jit.kernel import kernel
@@ -60,8 +60,7 @@ def suits(state: Any, n_arms: int) -> bool:
         return False
     lanes = attrgetter(promised(state, rising)[0])(state).shape[-1]
     kinds = {(array.shape, array.dtype.name) for array in lane_arrays(state)}
-    is_plain = hasattr(state, "observe") and not hasattr(state, "exploration")
-    return is_plain and kinds == {((n_arms, lanes), "float64"), ((lanes,), "float64")}
+    return always_plays_the_leader(state) and kinds == {((n_arms, lanes), "float64"), ((lanes,), "float64")}
 
 
 def new_shortlist(state: Any, n_arms: int, decision: Decision) -> Shortlist:

@@ -5,10 +5,11 @@ Such a draw is NaN, which `max` or a comparison would swallow, and the engine wo
 
 from typing import Any, NamedTuple
 
-from bandit_gym.agents.operations.parameters import is_built_in
 from bandit_gym.core.jit.call import Constant
 from bandit_gym.core.jit.intrinsics import local_zero
 from bandit_gym.core.jit.kernel import compiled
+from bandit_gym.core.lanes import Array
+from bandit_gym.core.origins import is_built_in
 
 
 @compiled
@@ -49,25 +50,28 @@ class _NotingRng(NamedTuple):
 
 
 @compiled
-class Guarded(NamedTuple):
+class Direct(NamedTuple):
+    """A scorer stands between the engine and a state's `prepare` and `score`. This one only passes on."""
+
     unused: int = Constant(0)
 
+    def prepare(self, state: Any, context: Array, keys: Array, every_arm: bool) -> None:
+        state.prepare(context, keys)
+
+    def score(self, state: Any, arm: int, lane: int, rng: Any) -> float:
+        return float(state.score(arm, lane, rng))
+
+
+@compiled
+class Guarded(Direct):
     def score(self, state: Any, arm: int, lane: int, rng: Any) -> float:
         rejected = local_zero()
         value = float(state.score(arm, lane, _NotingRng(rng, rejected, rng.key, rng.effort)))
         return value if rejected[0] == 0.0 else float(rejected[0])
 
 
-@compiled
-class Trusted(NamedTuple):
-    unused: int = Constant(0)
-
-    def score(self, state: Any, arm: int, lane: int, rng: Any) -> float:
-        return float(state.score(arm, lane, rng))
-
-
-def scorer_of(state: Any) -> Guarded | Trusted:
-    return Guarded() if _has_users_part(state) else Trusted()
+def scorer_of(state: Any) -> Direct:
+    return Guarded() if _has_users_part(state) else Direct()
 
 
 def _has_users_part(state: Any) -> bool:

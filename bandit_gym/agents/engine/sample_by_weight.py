@@ -90,7 +90,7 @@ def refuse_weights() -> None:
 
 
 @kernel
-def draw_alone(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
+def draw_single(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
     """`draw` for a single lane, which may have a mask."""
     write_weights(state, n_arms, streams, decision, turn)
     total, chosen = 0.0, 0

@@ -112,18 +112,18 @@ def _set_direction(place: int, points: Points) -> None:
 
 
 @kernel
-def score_alone(state: Any, n_arms: int, decision: Decision) -> None:
+def score_single(state: Any, n_arms: int, decision: Decision) -> None:
     """Make one attempt at each score of a single lane."""
     if decision.points.draw:
-        each_in_vector(n_arms, _try_alone, (state, decision))
+        each_in_vector(n_arms, _try_single, (state, decision))
     elif decision.vectorises:
-        each_in_two_vectors(n_arms, _try_alone, (state, decision))
+        each_in_two_vectors(n_arms, _try_single, (state, decision))
     else:
-        each_lane(n_arms, _try_alone, (state, decision))
+        each_lane(n_arms, _try_single, (state, decision))
 
 
 @kernel
-def _try_alone(arm: int, state: Any, decision: Decision) -> None:
+def _try_single(arm: int, state: Any, decision: Decision) -> None:
     decision.scores[arm] = score(state, decision, arm, 0, ONE_TRY)
 
 

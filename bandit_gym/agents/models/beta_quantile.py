@@ -1,124 +1,88 @@
-"""Upper quantiles of a Beta distribution, in code that vectorises.
+"""Each arm's posterior quantile with a tail of 1/t, kept up to date as t grows.
 
-The work is on the log-odds θ of the variable, where the density is smooth and log-concave, and on
-the tail's level L = −ln P(above θ), which is convex in θ.
+Solving for a quantile is slow, so each arm keeps a short series in the level, ln t. The series is
+renewed when the arm is played, and when the level reaches the next stage.
 """
 
 import math
 from typing import NamedTuple
 
-from bandit_gym.agents.models.divergences import EDGE, bernoulli_upper_bound
-from bandit_gym.core.jit.kernel import compiled, kernel
-from bandit_gym.core.maths import exp, quick_log
+import numpy as np
 
-NEAR = 0.04  # How far from the level asked for an anchor may lie.
-_QUICK_DEPTH = 10
-_MOST_ROUNDS = 60
+from bandit_gym.agents.base import Agent
+from bandit_gym.agents.engine import (
+    PerArm,
+    PerRun,
+    compiled,
+    exp,
+    for_lanes,
+    kernel,
+    quick_log,
+)
+from bandit_gym.agents.models.beta_tail import NEAR, Anchor, quick_anchor, sure_anchor
+from bandit_gym.agents.models.conjugate import BetaPosterior
+
+_STAGE = 0.125
 
 
 @compiled
-class Anchor(NamedTuple):
-    """A point θ whose level is known, with the first three terms of θ's series in the level."""
+class BetaQuantiles(NamedTuple):
+    anchors: PerArm  # [arm, field of an `Anchor`, lane]
+    level: PerRun
+    stage: PerRun
 
-    level: float
-    log_odds: float
-    slope: float
-    second: float
-    third: float
+    def quantile(self, arm: int, lane: int) -> float:
+        kept = self.anchors
+        anchor = Anchor(
+            kept[arm, 0, lane], kept[arm, 1, lane], kept[arm, 2, lane], kept[arm, 3, lane], kept[arm, 4, lane]
+        )
+        return 1.0 / (1.0 + exp(-anchor.log_odds_at(self.level[lane])))
 
-    def log_odds_at(self, level: float) -> float:
-        rise = level - self.level
-        bend = 1.0 + rise * (self.second + rise * self.third)
-        # Far away the series diverges, and Newton's plain step is safe.
-        return self.log_odds + self.slope * rise * (bend if abs(rise * self.second) < 0.3 else 1.0)
+    def set_tail(self, lane: int, one_in: float) -> None:
+        """Follow this with `renew` for the arm that changed, and then `settle`."""
+        self.level[lane] = quick_log(one_in)
+        self.stage[lane] = _STAGE * int(self.level[lane] / _STAGE + 0.5)
 
+    def settle(self, posterior: BetaPosterior, lanes: range) -> None:
+        for arm in range(len(self.anchors)):
+            stale = 0
+            for lane in lanes:
+                stale += self.is_stale(arm, lane)
+            if stale > len(lanes) // 8:
+                for_lanes(lanes, _renew, (self, posterior, arm))
+            for lane in lanes if stale else range(0):
+                if self.is_stale(arm, lane):
+                    self.renew_surely(posterior, arm, lane)
 
-@kernel
-def quick_anchor(a: float, b: float, level: float) -> Anchor:
-    """An anchor in a fixed number of operations. It is nearly always `NEAR` the level."""
-    log_norm = log_beta(a, b)
-    first, _ = _anchor_at(a, b, log_norm, _guess(a, b, level), _QUICK_DEPTH)
-    anchor, converged = _anchor_at(a, b, log_norm, first.log_odds_at(level), _QUICK_DEPTH)
-    return Anchor(anchor.level if converged else math.inf, *anchor[1:])
+    def is_stale(self, arm: int, lane: int) -> bool:
+        return not abs(self.anchors[arm, 0, lane] - self.stage[lane]) <= NEAR
 
+    def renew(self, posterior: BetaPosterior, arm: int, lane: int) -> None:
+        alpha, beta, _ = posterior.mean_distribution(arm, lane)
+        self.keep(arm, lane, quick_anchor(alpha, beta, self.stage[lane]))
 
-@kernel
-def sure_anchor(a: float, b: float, level: float) -> Anchor:
-    """An anchor `NEAR` the level, whatever it takes."""
-    log_norm, log_odds, depth = log_beta(a, b), _guess(a, b, level), _QUICK_DEPTH
-    for _ in range(_MOST_ROUNDS):
-        anchor, converged = _anchor_at(a, b, log_norm, log_odds, depth)
-        if not converged and depth < 10**6:
-            depth *= 2
-        elif abs(anchor.level - level) <= NEAR:
-            break
-        else:
-            log_odds = anchor.log_odds_at(level)
-    return anchor
+    def renew_surely(self, posterior: BetaPosterior, arm: int, lane: int) -> None:
+        """The quick way comes first here too, so that no lane's result depends on its neighbours."""
+        alpha, beta, _ = posterior.mean_distribution(arm, lane)
+        self.renew(posterior, arm, lane)
+        if self.is_stale(arm, lane):
+            self.keep(arm, lane, sure_anchor(alpha, beta, self.stage[lane]))
 
-
-@kernel
-def log_density(a: float, b: float, log_norm: float, log_odds: float) -> float:
-    """Of the log-odds. `log_norm` is `log_beta(a, b)`."""
-    return a * log_odds - (a + b) * softplus(log_odds) - log_norm
-
-
-@kernel
-def softplus(x: float) -> float:
-    return max(x, 0.0) + quick_log(1.0 + exp(-abs(x)))
+    def keep(self, arm: int, lane: int, anchor: Anchor) -> None:
+        kept = self.anchors
+        kept[arm, 0, lane], kept[arm, 1, lane], kept[arm, 2, lane] = anchor[:3]
+        kept[arm, 3, lane], kept[arm, 4, lane] = anchor[3:]
 
 
 @kernel
-def log_beta(a: float, b: float) -> float:
-    return _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
+def _renew(lane: int, quantiles: BetaQuantiles, posterior: BetaPosterior, arm: int) -> None:
+    quantiles.renew(posterior, arm, lane)
 
 
-@kernel
-def _log_gamma(x: float) -> float:
-    """Stirling's series at x + 6, good to 10⁻¹⁰."""
-    y, rising = x + 6.0, x * (x + 1.0) * (x + 2.0) * (x + 3.0) * (x + 4.0) * (x + 5.0)
-    inverse = 1.0 / y
-    square = inverse * inverse
-    series = inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680))))
-    return (y - 0.5) * quick_log(y) - y + 0.5 * math.log(2 * math.pi) + series - quick_log(rising)
+def medians(agent: Agent, posterior: BetaPosterior) -> BetaQuantiles:
+    from scipy.special import betaincinv, logit
 
-
-@kernel
-def _guess(a: float, b: float, level: float) -> float:
-    """The tail is about a normal one beyond z, where z²/2 = (a + b)·kl(mean, x)."""
-    half_square = max(level - 0.5 * quick_log(4.0 * math.pi * level), 0.05)
-    x = min(bernoulli_upper_bound(a / (a + b), half_square / (a + b)), 1.0 - EDGE)
-    return quick_log(x / (1.0 - x))
-
-
-@kernel
-def _anchor_at(a: float, b: float, log_norm: float, log_odds: float, depth: int) -> tuple[Anchor, bool]:
-    rest = 1.0 / (1.0 + exp(log_odds))
-    fraction, converged = _continued_fraction(b, a, rest, depth)
-    ratio = fraction / b  # The tail over the density, which is dθ/dL.
-    level = -log_density(a, b, log_norm, log_odds) - quick_log(ratio)
-    # With g the log-density, d ln(ratio)/dL = −(1 + ratio·dg/dθ), and d²g/dθ² = −(a + b)·x(1 − x).
-    pull = ratio * ((a + b) * rest - b)
-    third = (1.0 + pull) * (1.0 + 2.0 * pull) + ratio * ratio * (a + b) * rest * (1.0 - rest)
-    return Anchor(level, log_odds, ratio, -0.5 * (1.0 + pull), third * (1 / 6)), converged
-
-
-@kernel
-def _continued_fraction(a: float, b: float, x: float, depth: int) -> tuple[float, bool]:
-    """I_x(a, b)·a·B(a, b)/xᵃ(1 − x)ᵇ (Abramowitz and Stegun, 26.5.8), and whether it has converged."""
-    top, bottom, last_top, last_bottom = 1.0, 1.0 - (a + b) * x / (a + 1.0), 1.0, 1.0
-    for term in range(depth):
-        m, middle = term + 1.0, a + 2.0 * (term + 1.0)
-        scale = x / ((middle - 1.0) * middle * (middle + 1.0))
-        even, odd = m * (b - m) * (middle + 1.0) * scale, -(a + m) * (a + b + m) * (middle - 1.0) * scale
-        last_top, last_bottom = top + even * last_top, bottom + even * last_bottom
-        top, bottom = last_top + odd * top, last_bottom + odd * bottom
-        if depth > _QUICK_DEPTH:  # Only so many terms can underflow.
-            top, bottom, last_top, last_bottom = (
-                top / last_top,
-                bottom / last_top,
-                1.0,
-                last_bottom / last_top,
-            )
-    value = top / bottom
-    return value, abs(value - last_top / last_bottom) < 1e-6 * value
+    # Level 0 is at no stage, so the first update renews every arm.
+    anchors = np.zeros((agent.n_arms, len(Anchor._fields), 1))
+    anchors[:, 1] = logit(betaincinv(posterior.alpha, posterior.beta, 0.5))
+    return BetaQuantiles(anchors, agent.per_run(math.log(2)), agent.per_run())

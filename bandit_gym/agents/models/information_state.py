@@ -7,7 +7,7 @@ import numpy as np
 from bandit_gym.agents.base import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import Array, PerArm, PerRun, Shared
+from bandit_gym.core.lanes import Array, Derived, PerArm, PerRun, Shared
 from bandit_gym.planning.states import Problem, state_number
 
 
@@ -35,11 +35,15 @@ class Position(NamedTuple):
 
     terms: Shared
     counts: PerArm  # Two rows an arm: successes, then failures.
-    number: PerRun
+    number: Derived[PerRun]
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         self.counts[2 * arm + (reward == 0.0), lane] += 1
         self.number[lane] = state_number(self.terms, self.counts, lane)
+
+    def derive(self, lanes: range) -> None:
+        for lane in lanes:
+            self.number[lane] = state_number(self.terms, self.counts, lane)
 
 
 def first_position(problem: Problem) -> Position:

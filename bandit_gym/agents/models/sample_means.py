@@ -4,19 +4,26 @@ import math
 from typing import NamedTuple
 
 from bandit_gym.agents.base import Agent
-from bandit_gym.core import checks
-from bandit_gym.core.jit.kernel import compiled
-from bandit_gym.core.lanes import PerArm, PerRun
-from bandit_gym.core.maths import quick_log
+from bandit_gym.agents.engine import (
+    Average,
+    Derived,
+    PerArm,
+    PerRun,
+    compiled,
+    kernel,
+    quick_log,
+)
 
 
 @compiled
-class Averages(NamedTuple):
+class SampleMeans(NamedTuple):
+    """N, ΣR and Q for each arm, and t and ln t, where t counts the updates."""
+
     pulls: PerArm
     total: PerArm
-    mean: PerArm
+    mean: Derived[PerArm]
     steps: PerRun
-    log_steps: PerRun
+    log_steps: Derived[PerRun]
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
         pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
@@ -40,11 +47,20 @@ class Averages(NamedTuple):
         for arm in range(len(self.pulls)):
             self.pulls[arm, lane] = self.total[arm, lane] = self.mean[arm, lane] = 0.0
 
+    def derive(self, lanes: range) -> None:
+        for lane in lanes:
+            self.log_steps[lane] = quick_log(max(self.steps[lane], 1.0))
+            for arm in range(len(self.pulls)):
+                self.mean[arm, lane] = self.total[arm, lane] / max(self.pulls[arm, lane], 1.0)
 
-def new_averages(agent: Agent) -> Averages:
-    return Averages(agent.per_arm(), agent.per_arm(), agent.per_arm(), agent.per_run(), agent.per_run())
+    def mean_distribution(self, arm: int, lane: int) -> Average:
+        return Average(self.mean[arm, lane], self.pulls[arm, lane])
 
 
-def hoeffding_factor(alpha: float, reward_range: float) -> float:
-    """The c for which c·√(ln t / N) is range·√(α ln t / 2N)."""
-    return checks.positive("reward_range", reward_range) * math.sqrt(checks.positive("alpha", alpha) / 2)
+def sample_means(agent: Agent) -> SampleMeans:
+    return SampleMeans(agent.per_arm(), agent.per_arm(), agent.per_arm(), agent.per_run(), agent.per_run())
+
+
+@kernel
+def average(total: float, pulls: float) -> Average:
+    return Average(total / pulls if pulls > 0.0 else 0.0, pulls)

@@ -3,26 +3,28 @@
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from bandit_gym.agents.engine import bind
 from bandit_gym.agents.engine.decision import Streams
-from bandit_gym.agents.operations.contexts import Names, arranged_rows
-from bandit_gym.agents.operations.parameters import is_built_in
+from bandit_gym.agents.engine.protocol import State, defines
+from bandit_gym.agents.online.agent import OnlineAgent, propensity_needed, propensity_unused
+from bandit_gym.agents.online.contexts import Names, arranged_rows
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.interrupts import slices, uninterrupted
 from bandit_gym.core.jit.call import Call, invoke
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import ARM_MASK, Array, Turn, lane_arrays, shared_arrays
-
-if TYPE_CHECKING:
-    from bandit_gym.agents.base import Agent
+from bandit_gym.core.origins import is_built_in
 
 MAX_DECISIONS = 10**8
 _FEW_ROWS = 32
+
+
+type ContextCheck = Callable[[Any], Array]
 
 
 class _Rows(NamedTuple):
@@ -32,29 +34,33 @@ class _Rows(NamedTuple):
     contexts: Array
 
 
-def act_many(agent: "Agent", contexts: Any, available: Any) -> list[Any]:
+def act_many(agent: OnlineAgent, contexts: Any, available: Any, checked: ContextCheck) -> list[Any]:
     if not agent.context_size and not np.iterable(contexts):
         contexts = range(checks.whole("the number of decisions", contexts, 0, MAX_DECISIONS))
     contexts, names = _arranged(agent, contexts)
     count = checks.whole("the number of decisions", _length("contexts", contexts), 0, MAX_DECISIONS)
-    mask = agent._labels.mask(available)
-    rows = _context_table(agent, contexts, count)
+    mask = agent.runtime.labels.mask(available)
+    rows = _context_table(agent, contexts, count, checked)
     if not agent.is_compiled():
-        agent._feature_names = names
+        agent.runtime.feature_names = names
         return [
             agent.act(context) if available is None else agent.act(context, mask)
             for context in _rows(contexts)
         ]
     if agent.plans_ahead:
-        for row in np.flatnonzero(agent._countdowns()[agent._countdown_of(rows)] == 0)[:1]:
+        for row in np.flatnonzero(agent.countdowns()[agent.lanes_of(rows)] == 0)[:1]:
             raise InputError(f"row {row}: {agent!r} has reached its horizon")
     chosen: list[Any] = []
-    changed = agent._streams, agent._turn, agent.state if hasattr(agent.state, "note_pending") else ()
+    changed = (
+        agent.random_stream.streams,
+        agent.runtime.turn,
+        agent.state if defines(agent.state, State.note_pending) else (),
+    )
     with _all_or_nothing(agent, count, changed):
-        for positions in decide(agent.state, agent._streams, agent._turn, mask, rows):
+        for positions in decide(agent.state, agent.random_stream.streams, agent.runtime.turn, mask, rows):
             chosen += map(agent.arms.__getitem__, positions.tolist())
-            agent._awaited = int(positions[-1])
-        agent._unanswered, agent._feature_names = agent._unanswered + count, names
+            agent.runtime.awaited = int(positions[-1])
+        agent.runtime.unanswered, agent.runtime.feature_names = agent.runtime.unanswered + count, names
     return chosen
 
 
@@ -68,49 +74,52 @@ def decide(state: Any, streams: Streams, turn: Turn, mask: Array, contexts: Arra
         yield positions[span[0] : span[1]]
 
 
-def update_many(agent: "Agent", arms: Any, rewards: Any, contexts: Any, propensities: Any) -> None:
+def update_many(
+    agent: OnlineAgent, arms: Any, rewards: Any, contexts: Any, propensities: Any, checked: ContextCheck
+) -> None:
     count, (contexts, names) = _length("arms", arms), _arranged(agent, contexts)
     for name, column in (("rewards", rewards), ("contexts", contexts), ("propensities", propensities)):
         if (column is not None or name == "rewards") and _length(name, column) != count:
             raise InputError(f"there are {count:,} arms but {len(column):,} {name}; give one for each row")
     if propensities is None and agent.needs_propensity:
-        raise agent._propensity_needed("propensities")
+        raise propensity_needed(agent, "propensities")
     if propensities is not None and not agent.needs_propensity:
-        raise agent._propensity_unused("propensities")
+        raise propensity_unused(agent, "propensities")
     positions = _positions(agent, arms)
-    values = _numbers(rewards, *agent.reward_bounds, agent._checked_reward)
+    values = _numbers(rewards, *agent.reward_bounds, agent.checked_reward)
     if agent.binary_rewards and (values != np.rint(values)).any():
-        _check_each(values, agent._checked_reward)
+        _check_each(values, agent.checked_reward)
     chances = np.zeros(0)
     if propensities is not None:
-        chances = _numbers(propensities, 1 / checks.MAX_MAGNITUDE, 1, agent._checked_propensity)
-    rows = _context_table(agent, contexts, count)
+        chances = _numbers(propensities, 1 / checks.MAX_MAGNITUDE, 1, agent.checked_propensity)
+    rows = _context_table(agent, contexts, count, checked)
     if agent.plans_ahead:
-        _check_horizon(agent, agent._countdown_of(rows))
+        _check_horizon(agent, agent.lanes_of(rows))
     if not agent.is_compiled():
         with _restored_on_failure(agent):
-            agent._feature_names = names
+            agent.runtime.feature_names = names
             given = repeat(None) if contexts is None else _rows(contexts)
             for row, context in zip(range(count), given, strict=False):
                 weight = {"propensity": chances[row]} if len(chances) else {}
                 agent.update(agent.arms[positions[row]], float(values[row]), context, **weight)
         return
     learn, span = (
-        _learn_each_together if hasattr(agent.state, "learn") else _learn_each,
+        _learn_each_together if defines(agent.state, State.learn) else _learn_each,
         np.zeros(2, np.int64),
     )
     learn_each = Call(
-        learn, agent.state, agent._turn, _Rows(positions, values, chances, rows), span, lanes=1
+        learn, agent.state, agent.runtime.turn, _Rows(positions, values, chances, rows), span, lanes=1
     ).run
-    with _all_or_nothing(agent, count, (agent.state, agent._turn)):
+    with _all_or_nothing(agent, count, (agent.state, agent.runtime.turn)):
         for span[:] in slices(count, _FEW_ROWS):
             learn_each()
-        agent._unanswered, agent._awaited = max(0, agent._unanswered - count), -1 if count else agent._awaited
-        agent._feature_names = names
+        if count:
+            agent.runtime.answer(count)
+        agent.runtime.feature_names = names
 
 
 @contextmanager
-def _all_or_nothing(agent: "Agent", rows: int, changed: tuple[Any, ...]) -> Iterator[None]:
+def _all_or_nothing(agent: OnlineAgent, rows: int, changed: tuple[Any, ...]) -> Iterator[None]:
     """After a Ctrl-C, the same call can be made again. A few rows are one slice, which nothing stops."""
     if rows <= _FEW_ROWS:
         yield
@@ -118,7 +127,7 @@ def _all_or_nothing(agent: "Agent", rows: int, changed: tuple[Any, ...]) -> Iter
     arrays = lane_arrays(changed) + (shared_arrays(changed) if agent.learns_tables else [])
     copies, notes = (
         [array.copy() for array in arrays],
-        (agent._unanswered, agent._awaited, agent._feature_names),
+        (agent.runtime.unanswered, agent.runtime.awaited, agent.runtime.feature_names),
     )
     try:
         yield
@@ -126,12 +135,12 @@ def _all_or_nothing(agent: "Agent", rows: int, changed: tuple[Any, ...]) -> Iter
         with uninterrupted():
             for array, earlier in zip(arrays, copies, strict=True):
                 array[...] = earlier
-            agent._unanswered, agent._awaited, agent._feature_names = notes
+            agent.runtime.unanswered, agent.runtime.awaited, agent.runtime.feature_names = notes
         raise
 
 
 @contextmanager
-def _restored_on_failure(agent: "Agent") -> Iterator[None]:
+def _restored_on_failure(agent: OnlineAgent) -> Iterator[None]:
     """The same, for our agents that learn in Python. A user's own may hold what cannot be copied."""
     earlier = agent.__getstate__() if is_built_in(type(agent)) else None
     try:
@@ -143,28 +152,28 @@ def _restored_on_failure(agent: "Agent") -> Iterator[None]:
         raise
 
 
-def _arranged(agent: "Agent", contexts: Any) -> tuple[Any, Names]:
-    agent._check_context_size()
+def _arranged(agent: OnlineAgent, contexts: Any) -> tuple[Any, Names]:
+    agent.check_context_size()
     if hasattr(contexts, "toarray"):  # A sparse matrix.
         contexts = contexts.toarray()
     if agent.context_size <= 1:  # There is no order to mistake.
-        return contexts, agent._feature_names
-    return arranged_rows(contexts, agent._feature_names, agent._row_labels())
+        return contexts, agent.runtime.feature_names
+    return arranged_rows(contexts, agent.runtime.feature_names, agent.row_labels())
 
 
-def context_rows(agent: "Agent", contexts: Any) -> Array:
+def context_rows(agent: OnlineAgent, contexts: Any) -> Array:
     """Contexts of features: checked at once if they are all sound, else one by one."""
     try:
         table = np.asarray(contexts)
         table = table.astype(np.float64, order="C", casting="same_kind", copy=False)
-        if table.ndim > 2 and table.shape[1] not in (1, agent.n_arms if agent._has_row_an_arm else 1):
+        if table.ndim > 2 and table.shape[1] not in (1, agent.n_arms if agent.has_context_row_per_arm else 1):
             raise ValueError("not a row an arm")
         table = table.reshape(len(table), agent.context_size)
         if not table.size or max(-table.min(), table.max()) <= checks.MAX_FEATURE:
             return table
     except (TypeError, ValueError):
         pass
-    return _check_each(contexts, agent._checked_context).reshape(len(contexts), -1)
+    return _check_each(contexts, agent.checked_context).reshape(len(contexts), -1)
 
 
 def whole_numbers(values: Any, count: int, check: Callable[[Any], int]) -> Array:
@@ -196,15 +205,15 @@ def _rows(column: Any) -> Any:
     return np.asarray(column) if hasattr(column, "to_numpy") else column
 
 
-def _context_table(agent: "Agent", contexts: Any, count: int) -> Array:
+def _context_table(agent: OnlineAgent, contexts: Any, count: int, checked: ContextCheck) -> Array:
     if not agent.context_size or not count:
         return np.zeros((count, agent.context_size))
     _length("contexts", contexts)
-    return np.ascontiguousarray(agent._checked_contexts(contexts), np.float64)
+    return np.ascontiguousarray(checked(contexts), np.float64)
 
 
-def _positions(agent: "Agent", arms: Any) -> Array:
-    labels = agent._labels
+def _positions(agent: OnlineAgent, arms: Any) -> Array:
+    labels = agent.runtime.labels
     if labels.are_positions and hasattr(arms, "dtype"):
         return whole_numbers(arms, agent.n_arms, labels.position)
     listed = arms.tolist() if hasattr(arms, "tolist") else arms
@@ -236,8 +245,8 @@ def _check_each(column: Any, check: Callable[[Any], Any]) -> Array:
     return np.array(checked, np.float64)
 
 
-def _check_horizon(agent: "Agent", countdown_of_row: Array) -> None:
-    left = agent._countdowns().astype(np.int64)
+def _check_horizon(agent: OnlineAgent, countdown_of_row: Array) -> None:
+    left = agent.countdowns().astype(np.int64)
     for countdown in np.flatnonzero(np.bincount(countdown_of_row, minlength=len(left)) > left)[:1]:
         row = np.flatnonzero(countdown_of_row == countdown)[left[countdown]]
         raise InputError(f"row {row}: {agent!r} would have passed its horizon; give it a longer one")

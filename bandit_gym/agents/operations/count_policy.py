@@ -8,33 +8,36 @@ counts becomes a lane, which is fed those pulls by the agent's own `observe`.
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.engine import bind
-from bandit_gym.agents.operations.parameters import is_built_in
+from bandit_gym.agents.engine.protocol import State, defines
+from bandit_gym.agents.online.agent import OnlineAgent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.jit.call import Call, invoke
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array, Turn, Widened, new_turn
+from bandit_gym.core.origins import is_built_in
 from bandit_gym.core.random import EXACT, Rng
 
-if TYPE_CHECKING:
-    from bandit_gym.agents.base import Agent
+type Rule = Callable[[Array], Array]  # From rows of counts to the arms' probabilities.
 
 _LANES = 128
 _CHECKED_HISTORIES, _CHECKED_STEPS = 8, 24
 
 
-def policy(agent: "Agent", prior: ArrayLike, horizon: int) -> Callable[[Array], Array]:
+def policy(
+    agent: OnlineAgent, prior: ArrayLike, horizon: int, rule_for: Callable[[int], Rule | None]
+) -> Callable[[Array], Array]:
     horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
     if (steps_left := agent.steps_left) < horizon:
         raise InputError(f"the agent plans for {steps_left:,} more steps, but the horizon is {horizon:,}")
-    pairs = agent._labels.beta_prior(prior)
-    rule = agent._count_rule(horizon) if agent.is_compiled() else None
+    pairs = agent.runtime.labels.beta_prior(prior)
+    rule = rule_for(horizon) if agent.is_compiled() else None
     if rule is None:
         raise InputError(
             f"{agent!r} may choose by more than the counts of successes and failures, or has no exact "
@@ -45,7 +48,7 @@ def policy(agent: "Agent", prior: ArrayLike, horizon: int) -> Callable[[Array], 
     return lambda states: rule(_counts_in(states, pairs, horizon))
 
 
-def _check_counts_suffice(agent: "Agent", rule: Callable[[Array], Array], horizon: int) -> None:
+def _check_counts_suffice(agent: Any, rule: Rule, horizon: int) -> None:
     """After a few random histories, the agent must choose as their counts alone say."""
     rng = np.random.default_rng(0)
     for _ in range(_CHECKED_HISTORIES):
@@ -73,9 +76,9 @@ def _counts_in(states: ArrayLike, prior: Array, horizon: int) -> Array:
     )
 
 
-def replay_rule(state: Any, n_arms: int) -> Callable[[Array], Array] | None:
-    """From counts to arm probabilities, or None where the state has not opted in."""
-    if not (hasattr(state, "counts_suffice") and state.counts_suffice()):
+def replay_rule(state: Any, n_arms: int) -> Rule | None:
+    """None where the state has not opted in."""
+    if not (defines(state, State.counts_suffice) and state.counts_suffice()):
         return None
     return partial(_probabilities, state, n_arms)
 

@@ -1,110 +1,131 @@
-"""An agent as a file: its class's name, its parameters, its random stream and its state's arrays.
+"""An agent as a file: its class's name, its parameters, its random stream, and what it has learned.
 
-The fields' names are part of the format. Renaming one needs a new version, and a migration here.
+The paths of the learned fields are part of the format. Changing one needs a new version, and a migration.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from bandit_gym.agents.operations.state_checks import check_as_constructed
+from bandit_gym.agents.online.agent import OnlineAgent
+from bandit_gym.agents.operations import migration
+from bandit_gym.agents.operations.learned import check_as_constructed, filling
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.files import archive
-from bandit_gym.core.lanes import Array, Shared, field_kinds
+from bandit_gym.core.lanes import Array, Shared, learned_fields
+from bandit_gym.core.origins import is_built_in
 
-if TYPE_CHECKING:
-    from bandit_gym.agents.base import Agent
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KIND = "bandit_gym_agent"
-_ABSENT_FROM_FIRST_RELEASE = ("pending", "copies/inner/pending")  # Such a field stays as constructed.
 
 
-def save(agent: "Agent", path: str | PathLike[str]) -> None:
+def save(agent: OnlineAgent, path: str | PathLike[str]) -> None:
     arrays: dict[str, Array] = {}
     header = {"format": FORMAT_VERSION, "agent": _describe(agent, "", arrays)}
     archive.write(Path(path), _KIND, header, arrays)
 
 
-def load(path: str | PathLike[str], classes: Sequence[type["Agent"]]) -> "Agent":
+def load[SomeAgent: OnlineAgent](path: str | PathLike[str], classes: Sequence[type[SomeAgent]]) -> SomeAgent:
     with archive.reading(Path(path), _KIND, FORMAT_VERSION, "a bandit-gym agent") as (header, arrays):
-        return _rebuild(header["agent"], "", arrays, classes)
+        return _rebuild(header["agent"], arrays, classes, header["format"])
 
 
-def _describe(agent: "Agent", prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:
+def _describe(agent: OnlineAgent, prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:
     """Describe an agent in JSON's terms, and add its arrays to `arrays`."""
-    if not agent.is_compiled() and not agent._overrides("_memory"):
+    if not agent.is_compiled() and not agent.overrides("learned_outside_state"):
         raise InputError(
             f"{type(agent).__name__} learns in Python, which a file that runs no code would lose; pickle it"
         )
     check_as_constructed(agent, "a file")
-    arrays[f"{prefix}context"] = agent._turn.context
-    arrays |= {f"{prefix}state/{name}": array for name, array in _learned(agent.state, agent.learns_tables)}
-    arrays |= {f"{prefix}memory/{name}": array for name, array in agent._memory().items()}
+    arrays |= _within(f"{prefix}state/", _stored(agent.state, agent.learns_tables))
+    arrays |= _within(f"{prefix}memory/", agent.learned_outside_state())
     parameters = {
         name: {"agent": _describe(value, f"{prefix}{name}/", arrays)}
-        if hasattr(value, "_streams")
+        if isinstance(value, OnlineAgent)
         else _encoded(name, value)
         for name, value in agent.parameters.items()
     }
+    runtime, turn = agent.runtime, agent.runtime.turn
+    # The latest act, if its reward has yet to come. `PerContext` checks that the reward is for its context.
+    context = turn.context[:, 0].tolist() if agent.state_lanes > 1 else 0.0
+    latest = {"arm": runtime.awaited, "propensity": turn.propensity[0], "context": context}
     return {
         "class": _name(type(agent)),
         "parameters": parameters,
-        "stream": agent._stream()[:2],
-        "seeded": agent._is_seeded,
-        "feature_names": agent._feature_names,
-        "waiting": [agent._unanswered, agent._awaited, float(agent._turn.propensity[0])],
+        "stream": agent.random_stream.position(),
+        "feature_names": runtime.feature_names,
+        "unanswered": runtime.unanswered,
+        "awaited": latest if runtime.awaited >= 0 else None,
     }
 
 
-def _rebuild(entry: Any, prefix: str, arrays: dict[str, Array], classes: Sequence[type["Agent"]]) -> "Agent":
+def _rebuild[SomeAgent: OnlineAgent](
+    entry: Any, arrays: dict[str, Array], classes: Sequence[type[SomeAgent]], version: int
+) -> SomeAgent:
     known = {_name(each): each for each in classes}
     if entry["class"] not in known:
         raise InputError(f"the file holds a {shown(entry['class'])}; give its class, as load(path, MyAgent)")
     parameters: dict[str, Any] = {
-        name: _rebuild(value["agent"], f"{prefix}{name}/", arrays, classes)
+        name: _rebuild(value["agent"], _under(f"{name}/", arrays), classes, version)
         if isinstance(value, dict) and "agent" in value
         else _decoded(value)
         for name, value in entry["parameters"].items()
     }
-    agent = known[entry["class"]](**parameters)
-    for name, array in _learned(agent.state, agent.learns_tables):
-        key = f"{prefix}state/{name}"
-        saved = arrays.get(key, array) if name in _ABSENT_FROM_FIRST_RELEASE else arrays[key]
-        if (saved.shape, saved.dtype) != (array.shape, array.dtype):
-            raise ValueError(f"{name} does not fit")
-        array[...] = saved
-    start = f"{prefix}memory/"
-    agent._recall({key.removeprefix(start): array for key, array in arrays.items() if key.startswith(start)})
-    agent._turn.context[...] = arrays[f"{prefix}context"]
-    # The first release wrote neither this nor the features' names. Then the constructor's seed decides.
-    agent._resume((entry["stream"][0], entry["stream"][1], entry.get("seeded", agent._is_seeded)))
-    agent._part_from_original()
-    if (names := entry.get("feature_names")) is not None:
-        agent.match_features(names)
-    agent._unanswered, agent._awaited, agent._turn.propensity[0] = entry["waiting"]
+    agent, learned = known[entry["class"]](**parameters), _under("state/", arrays)
+    if version == 1:
+        entry, learned = (
+            migration.header_from_1(entry, arrays, agent),
+            migration.state_from_1(learned, agent.state),
+        )
+    with filling(agent):
+        for name, array in _stored(agent.state, agent.learns_tables).items():
+            if (learned[name].shape, learned[name].dtype) != (array.shape, array.dtype):
+                raise ValueError(f"{name} does not fit")
+            array[...] = learned[name]
+    agent.restore_outside_state(_under("memory/", arrays))
+    agent.random_stream.resume(entry["stream"])
+    agent.random_stream.part_from_original()
+    if entry["feature_names"] is not None:
+        agent.match_features(entry["feature_names"])
+    runtime, turn = agent.runtime, agent.runtime.turn
+    runtime.unanswered = entry["unanswered"]
+    if latest := entry["awaited"]:
+        runtime.awaited, turn.propensity[0], turn.context[:, 0] = (
+            latest["arm"],
+            latest["propensity"],
+            latest["context"],
+        )
     return agent
 
 
 def _name(agent_class: type) -> str:
     """A user's class is marked, so that it is never taken for a built-in one of the same name."""
-    return (
-        agent_class.__name__
-        if agent_class.__module__.startswith("bandit_gym.")
-        else f"own:{agent_class.__name__}"
-    )
+    return agent_class.__name__ if is_built_in(agent_class) else f"own:{agent_class.__name__}"
 
 
-def _learned(state: Any, with_tables: bool) -> Iterator[tuple[str, Array]]:
-    for name, kind, value in zip(state._fields, field_kinds(state), state, strict=True):
+def _stored(state: Any, with_tables: bool) -> dict[str, Array]:
+    """The learned arrays, by their paths."""
+    if (arrays := getattr(state, "stored_arrays", None)) is not None:
+        return dict(arrays)
+    arrays = {}
+    for name, kind, value in learned_fields(state):
         if hasattr(value, "_fields"):
-            yield from ((f"{name}/{inner}", array) for inner, array in _learned(value, with_tables))
+            arrays |= _within(f"{name}/", _stored(value, with_tables))
         elif isinstance(value, np.ndarray) and (with_tables or kind != Shared):
-            yield name, value
+            arrays[name] = value
+    return arrays
+
+
+def _within(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {prefix + path: array for path, array in arrays.items()}
+
+
+def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {path.removeprefix(prefix): array for path, array in arrays.items() if path.startswith(prefix)}
 
 
 def _encoded(name: str, value: Any) -> Any:

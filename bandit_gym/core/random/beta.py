@@ -106,7 +106,7 @@ def value(proposal: Proposal, a: float, b: float) -> float:
     return float(gamma_a / (gamma_a + gamma_b))
 
 
-class Outline(NamedTuple):
+class DrawBound(NamedTuple):
     """All that bounds a draw. The cube root of its odds is centre × (1 + t_a)/(1 + t_b)."""
 
     centre: Any
@@ -115,11 +115,11 @@ class Outline(NamedTuple):
 
 
 @kernel
-def outline(a: float, b: float) -> Outline:
+def draw_bound(a: float, b: float) -> DrawBound:
     """A small a only lowers the draw for the `raised` one, but a small b may lift it anywhere."""
     d_a, d_b = _capped(raised(a)) - single(1 / 3), _capped(b) - single(1 / 3)
     centre = inverse_cube_root(d_b / d_a) if (a > 0.0) & (not _is_small(b)) else single(math.nan)
-    return Outline(centre, centre * centre * single(2 / 9) / d_a, single(2 / 9) / d_b)
+    return DrawBound(centre, centre * centre * single(2 / 9) / d_a, single(2 / 9) / d_b)
 
 
 @kernel
@@ -130,12 +130,12 @@ def bar(value: float) -> Any:
 
 
 @kernel
-def falls_short(outline: Outline, word: Any, bar: Any) -> bool:
+def falls_short(bound: DrawBound, word: Any, bar: Any) -> bool:
     """Whether the draw is sure to lie below the bar, from the first word of its first point."""
     (high_bits, lifts_a, lifts_b), disc = sketch(word), single(_DEEPEST_DISC)
-    gap, depth = bar - outline.centre, above_minus_log_of_fraction(high_bits, _DEEPEST_DISC)
+    gap, depth = bar - bound.centre, above_minus_log_of_fraction(high_bits, _DEEPEST_DISC)
     # Where the first point's sign works against the draw, that of a later point, in the disc, may not.
-    reach_a, reach_b = outline.spread_a * (depth if lifts_a else disc), outline.spread_b * (bar * bar)
+    reach_a, reach_b = bound.spread_a * (depth if lifts_a else disc), bound.spread_b * (bar * bar)
     return bool(gap * abs(gap) > fused(reach_b, disc if lifts_b else depth, reach_a))
 
 

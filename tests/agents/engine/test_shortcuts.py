@@ -11,28 +11,34 @@ from helpers import assert_agrees, play
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import (
+    BETA,
     MOSS,
+    NORMAL,
     UCB1,
     Agent,
     BayesianUCB,
+    Beta,
     BetaThompson,
     EpsilonGreedy,
     GradientBandit,
     Greedy,
     LinTS,
     LinUCB,
+    Normal,
     PerArm,
     PerRun,
+    Strip,
     UCBTuned,
     compiled,
+    draws,
+    log,
+    rising,
+    steady,
 )
-from bandit_gym.agents.engine import draws, plain_beta, rising, steady
-from bandit_gym.agents.greedy import Estimates
-from bandit_gym.agents.thompson import BetaDraws
-from bandit_gym.agents.ucb import HoeffdingBounds
-from bandit_gym.core.lanes import Strip, lane_arrays
-from bandit_gym.core.maths import log
-from bandit_gym.core.random import BETA, NORMAL
+from bandit_gym.agents.greedy import GreedyChoice
+from bandit_gym.agents.thompson import BetaSampling
+from bandit_gym.agents.ucb import UCB1Index
+from bandit_gym.core.lanes import lane_arrays
 from bandit_gym.planning import policy_value
 
 AGENTS = {
@@ -141,43 +147,49 @@ def test_skipped_variances_change_no_choice(kind, options):
 
 
 @compiled
-class ShrunkenDraws(BetaDraws):
-    def score(self, arm, lane, rng):
-        return 0.89 + 0.1 * rng.beta(*self.beta_shapes(arm, lane))
+class CoupledDraws(BetaSampling):
+    """Each arm's distribution also moves when the first arm is observed."""
+
+    def score_distribution(self, arm, lane):
+        return Beta(
+            self.posterior.alpha[arm, lane], self.posterior.beta[arm, lane] + self.posterior.beta[0, lane]
+        )
 
 
-@plain_beta
+@steady
+@draws(BETA)
 @compiled
-class ExploringDraws(BetaDraws):
+class ExploringDraws(BetaSampling):
     def exploration(self, lane):
         return 0.3
 
 
+@steady
 @draws(NORMAL)
 @compiled
-class NoisierDraws(BetaDraws):
-    def score(self, arm, lane, rng):
-        return rng.beta(*self.beta_shapes(arm, lane)) + 0.1 * rng.normal()
+class NormalDraws(BetaSampling):
+    def score_distribution(self, arm, lane):
+        return Normal(self.posterior.alpha[arm, lane] / (1 + self.posterior.beta[arm, lane]), 0.5)
 
 
 @compiled
-class RestlessBounds(HoeffdingBounds):
+class RestlessBounds(UCB1Index):
     def score(self, arm, lane, rng):
-        return self.total[arm, lane] / (self.pulls[arm, lane] + 1) + self.radius[lane] * self.width[arm, lane]
+        return self.total[arm, lane] / (self.pulls[arm, lane] + 1) - self.radius[lane] * self.pulls[arm, lane]
 
 
 @compiled
-class NoisyEstimates(Estimates):
+class NoisyEstimates(GreedyChoice):
     def score(self, arm, lane, rng):
-        return self.mean[arm, lane] + rng.normal()
+        return self.values.mean[arm, lane] + rng.normal()
 
 
 @pytest.mark.parametrize(
     ("kind", "state_class"),
     [
-        (BetaThompson, ShrunkenDraws),
+        (BetaThompson, CoupledDraws),
         (BetaThompson, ExploringDraws),
-        (BetaThompson, NoisierDraws),
+        (BetaThompson, NormalDraws),
         (UCB1, RestlessBounds),
         (Greedy, NoisyEstimates),
     ],

@@ -13,7 +13,8 @@ from every_agent import ARMS, carry_on, context_at, log_of, make_every_agent, ta
 from helpers import assert_agrees, if_weighted
 
 from bandit_gym import InputError
-from bandit_gym.agents import load
+from bandit_gym.agents import State, load
+from bandit_gym.agents.engine import defines
 
 STEPS = 20
 
@@ -24,7 +25,7 @@ def test_frequencies_match_probabilities(make, available):
     acts //= 1 if agent.is_compiled() else 20
     context = context_at(agent, 1)
     chances = agent.probabilities(context, available)
-    if hasattr(agent.state, "note_pending"):  # Each act that awaits its reward changes the chances.
+    if defines(agent.state, State.note_pending):  # Each act that awaits its reward changes the chances.
         chosen = []
         for _ in range(acts):
             chosen.append(agent.act(context, available))

@@ -201,7 +201,7 @@ def test_cut_foreign_and_newer_files_are_refused(tmp_path):
     np.savez(path, weights=np.zeros(3))
     with pytest.raises(InputError, match="does not hold"):
         load(path)
-    np.savez(path, bandit_gym_agent=json.dumps({"format": 2}))
+    np.savez(path, bandit_gym_agent=json.dumps({"format": 3}))
     with pytest.raises(InputError, match="upgrade"):
         load(path)
 
@@ -211,7 +211,7 @@ def test_a_process_killed_while_saving_leaves_a_whole_file(tmp_path):
         "import sys; from bandit_gym.agents import Greedy\n"
         "agent = Greedy(200_000)\n"
         "while True:\n"
-        "    agent.state.pulls[:] += 1\n"
+        "    agent.state.values.pulls[:] += 1\n"
         "    agent.save(sys.argv[1])\n"
     )
     path = tmp_path / "agent"
@@ -219,7 +219,7 @@ def test_a_process_killed_while_saving_leaves_a_whole_file(tmp_path):
         while process.poll() is None and not (path.exists() and list(tmp_path.glob(".draft-*"))):
             time.sleep(0.001)
         process.kill()
-    pulls = load(path).state.pulls
+    pulls = load(path).state.values.pulls
     assert pulls.min() == pulls.max() >= 1
 
 

@@ -201,7 +201,7 @@ def test_words_are_independent_of_their_neighbours():
 @kernel
 def count_ruled_out(a, b, high, counts):
     """How many draws are said to fall short of their own value, and of a high one."""
-    outline = beta.outline(a, b)
+    outline = beta.draw_bound(a, b)
     for i in range(5 * DRAWS):
         rng = Rng(arm_key(stream(np.uint64(3), 0), i), EXACT)
         word = rng.words(BETA)[0]

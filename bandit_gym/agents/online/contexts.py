@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bandit_gym.agents.operations.labels import Labels
+from bandit_gym.agents.online.labels import Labels
 from bandit_gym.core.checks import InputError, shown
 
 type Names = tuple[str, ...] | None

@@ -2,12 +2,11 @@
 
 import copy
 import inspect
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from bandit_gym.agents.base import Agent
+from bandit_gym.core.origins import is_built_in
 
 type Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -21,8 +20,8 @@ def snapshot(args: tuple[Any, ...], kwargs: dict[str, Any], agent_class: type) -
     return tuple(map(kept, args)), {name: kept(value) for name, value in kwargs.items()}
 
 
-def named_arguments(agent: "Agent") -> dict[str, Any]:
-    args, kwargs = agent._arguments
+def named_arguments(agent: Any) -> dict[str, Any]:
+    args, kwargs = agent.constructor_arguments
     bound = inspect.signature(type(agent).__init__).bind(agent, *args, **kwargs)
     bound.apply_defaults()
     given: dict[str, Any] = {}
@@ -32,7 +31,7 @@ def named_arguments(agent: "Agent") -> dict[str, Any]:
     return given
 
 
-def protect(agent_class: type["Agent"]) -> None:
+def protect(agent_class: type[Any]) -> None:
     """Refuse `agent.epsilon = 0.5`, which compiled code would never see.
 
     A `__setattr__` would do the same, but would slow `act` and `update`.
@@ -47,7 +46,7 @@ class _Fixed:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, agent: "Agent | None", owner: type) -> Any:
+    def __get__(self, agent: Any, owner: type) -> Any:
         if agent is None:
             return self
         values = vars(agent) if self._name in vars(agent) else named_arguments(agent)
@@ -55,7 +54,7 @@ class _Fixed:
             raise AttributeError(f"{owner.__name__} has no parameter {self._name}")
         return values[self._name]
 
-    def __set__(self, agent: "Agent", value: Any) -> None:
+    def __set__(self, agent: Any, value: Any) -> None:
         # A user's subclass may keep and use attributes of any name.
         if is_built_in(type(agent)) and hasattr(agent, "_state"):
             instead = (
@@ -63,7 +62,3 @@ class _Fixed:
             )
             raise AttributeError(f"{self._name} is fixed when a {type(agent).__name__} is made; {instead}")
         vars(agent)[self._name] = value
-
-
-def is_built_in(kind: type) -> bool:
-    return kind.__module__.startswith("bandit_gym.")

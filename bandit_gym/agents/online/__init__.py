@@ -1,0 +1,1 @@
+"""One decision or one update at a time, from Python: `act`, `update`, and the checks of their input."""
