@@ -9,8 +9,7 @@ from typing import NamedTuple
 import gymnasium as gym
 
 import bandit_gym
-from bandit_gym.agents import UCB1, Agent, PerArm, PerRun, Rng, compiled
-from bandit_gym.core.maths import log
+from bandit_gym.agents import UCB1, Agent, PerArm, PerRun, Rng, compiled, log
 
 
 @compiled

@@ -11,8 +11,8 @@ from bandit_gym.agents.engine import (
     BETA,
     STUDENT_T,
     Array,
-    Beta,
     Derived,
+    Distribution,
     PerArm,
     StudentT,
     compiled,
@@ -36,7 +36,7 @@ from bandit_gym.planning.best_arm import BestArmChances
 class BetaSampling(NamedTuple):
     posterior: BetaPosterior | DiscountedBetaPosterior
 
-    def score_distribution(self, arm: int, lane: int) -> Beta:
+    def score_distribution(self, arm: int, lane: int) -> Distribution:
         return self.posterior.mean_distribution(arm, lane)
 
     def observe(self, arm: int, lane: int, reward: float) -> None:

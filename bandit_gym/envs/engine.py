@@ -12,7 +12,6 @@ import numpy as np
 
 from bandit_gym.core.jit.call import Call
 from bandit_gym.core.jit.kernel import default_method, kernel
-from bandit_gym.core.jit.reductions import write_highest
 from bandit_gym.core.jit.simd import each_cell, each_in_two_vectors, each_tile
 from bandit_gym.core.lanes import (
     Array,
@@ -37,6 +36,7 @@ from bandit_gym.core.random.rng import (
     step_key,
     stream,
 )
+from bandit_gym.core.reductions import write_highest
 
 
 @default_method

@@ -18,7 +18,7 @@ HORIZON = 30
 REQUIRED = {"horizon": HORIZON, "budget": HORIZON, "discount": 0.9, "window": 8}
 
 
-# Agents that read a context have checks of their own, in tests/contextual.
+# Agents that read a context have checks of their own, in the folder contextual.
 WITHOUT_CONTEXT = {
     name: agent_class
     for name, agent_class in BUILT_IN.items()

@@ -188,9 +188,9 @@ def test_a_mean_still_moves_after_2_to_the_32_pulls():
 @pytest.mark.parametrize("agent_class", [Random, UCB1, GaussianThompson])
 def test_an_agents_stream_does_not_repeat_after_2_to_the_32_acts(agent_class):
     young, old = agent_class(3, seed=0), agent_class(3, seed=0)
-    old._streams.acts[0] = 2**32
+    old.random_stream.streams.acts[0] = 2**32
     assert young.act_many(50) != old.act_many(50)
-    assert old._streams.acts[0] == 2**32 + 50
+    assert old.random_stream.streams.acts[0] == 2**32 + 50
 
 
 def test_an_episode_goes_on_past_2_to_the_32_steps():

@@ -1,6 +1,7 @@
 """Files that earlier versions wrote must open whole. Never rewrite these: add a folder for a new format.
 
 `expected.json` has what each agent scored when it was saved, and the arms that it went on to choose.
+`format_1_settings` has files from 0.1.0 of agents with other settings than the defaults.
 """
 
 import json
@@ -10,6 +11,7 @@ import pytest
 
 from bandit_gym import Results
 from bandit_gym.agents import BUILT_IN, load
+from bandit_gym.agents.operations.saving import FORMAT_VERSION
 
 FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
 AGENT_FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.agent"))]
@@ -20,19 +22,25 @@ def expected(folder):
 
 
 def test_every_built_in_agent_has_a_stored_file():
-    assert {file.stem for file in AGENT_FILES} >= set(BUILT_IN)
+    newest = [file for file in AGENT_FILES if file.parent.name == f"format_{FORMAT_VERSION}"]
+    assert {file.stem for file in newest} >= set(BUILT_IN)
 
 
 @pytest.mark.parametrize("file", AGENT_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_a_stored_agent_carries_on(file):
     agent, then = load(file), expected(file.parent)[file.stem]
     assert agent.scores(then["context"]).tolist() == pytest.approx(then["scores"])
+    if "repr" in then:
+        assert repr(agent) == then["repr"]
+        assert agent.probabilities(then["context"]).tolist() == pytest.approx(then["probabilities"], abs=1e-8)
     for arm, reward in then["next"]:
         assert agent.act(then["context"]) == arm
         agent.update(arm, reward, then["context"])
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", [each for each in FOLDERS if (each / "results.npz").exists()], ids=lambda folder: folder.name
+)
 def test_stored_results_open(folder):
     results, then = Results.load(folder), expected(folder)["results"]
     for row, stored in zip(results.rows(), then["rows"], strict=True):

@@ -10,7 +10,7 @@ from bandit_gym.core.jit.intrinsics import fused
 from bandit_gym.core.jit.kernel import compiled, kernel
 from bandit_gym.core.lanes import Array, Derived, PerArm, PerRun, Scratch, Shared, Strip, Turn, fill
 from bandit_gym.core.maths import exp, log, quick_log
-from bandit_gym.core.random.distributions import Average, Beta, Normal, StudentT
+from bandit_gym.core.random.distributions import Average, Beta, Distribution, Normal, StudentT
 from bandit_gym.core.random.rng import BETA, EXACT, NORMAL, NOTHING, STUDENT_T, Rng
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Average",
     "Beta",
     "Derived",
+    "Distribution",
     "Normal",
     "PerArm",
     "PerRun",

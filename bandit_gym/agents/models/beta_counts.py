@@ -33,7 +33,7 @@ class BetaCounts(NamedTuple):
 
     def mean_distribution(self, arm: int, lane: int) -> Beta:
         alpha, beta = self.shapes(arm, lane)
-        return Beta(alpha, beta, False)
+        return Beta(alpha, beta)
 
 
 def beta_counts(agent: Agent, prior: ArrayLike) -> BetaCounts:

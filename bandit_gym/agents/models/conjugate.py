@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from bandit_gym.agents.base import Agent
 from bandit_gym.agents.engine import (
-    Beta,
     Derived,
     PerArm,
     StudentT,
@@ -14,6 +13,7 @@ from bandit_gym.agents.engine import (
 from bandit_gym.agents.models.discounted_sums import DiscountedSums
 from bandit_gym.core import checks
 from bandit_gym.core.jit.call import Constant
+from bandit_gym.core.random.distributions import HintedBeta
 
 
 @compiled
@@ -28,8 +28,8 @@ class BetaPosterior(NamedTuple):
         self.alpha[arm, lane] += reward
         self.beta[arm, lane] += 1.0 - reward
 
-    def mean_distribution(self, arm: int, lane: int) -> Beta:
-        return Beta(self.alpha[arm, lane], self.beta[arm, lane], self.small_prior)
+    def mean_distribution(self, arm: int, lane: int) -> HintedBeta:
+        return HintedBeta(self.alpha[arm, lane], self.beta[arm, lane], self.small_prior)
 
 
 def beta_posterior(agent: Agent, prior: object) -> BetaPosterior:
@@ -50,10 +50,10 @@ class DiscountedBetaPosterior(NamedTuple):
     def settle(self, lanes: range) -> None:
         self.sums.settle(lanes)
 
-    def mean_distribution(self, arm: int, lane: int) -> Beta:
+    def mean_distribution(self, arm: int, lane: int) -> HintedBeta:
         prior, successes = self.prior.mean_distribution(arm, lane), self.sums.total[arm, lane]
         failures = self.sums.pulls[arm, lane] - successes
-        return Beta(prior.alpha + successes, prior.beta + failures, prior.often_small)
+        return HintedBeta(prior.alpha + successes, prior.beta + failures, prior.often_small)
 
 
 @compiled

@@ -14,7 +14,7 @@ from bandit_gym.agents.engine import (
 )
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.jit.reductions import write_lowest
+from bandit_gym.core.reductions import write_lowest
 
 
 @compiled

@@ -10,8 +10,8 @@ from bandit_gym.agents.engine import (
     for_arms_and_lanes,
     kernel,
 )
-from bandit_gym.core.jit.reductions import write_highest, write_sums
 from bandit_gym.core.maths import quick_exp
+from bandit_gym.core.reductions import write_highest, write_sums
 
 
 @compiled

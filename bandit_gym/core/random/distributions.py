@@ -37,13 +37,27 @@ class StudentT(NamedTuple):
 class Beta(NamedTuple):
     alpha: float
     beta: float
-    often_small: bool = False  # Whether a shape is often below 1. It changes the speed, and no draw.
+
+    def sample(self, rng: Rng) -> float:
+        return rng.beta(self.alpha, self.beta)
+
+    def describe(self) -> Description:
+        return BETA, 0.0, 1.0, float(self.alpha), float(self.beta)
+
+
+@compiled
+class HintedBeta(NamedTuple):
+    """A `Beta` that knows whether a shape is often below 1. That changes the speed, and no draw."""
+
+    alpha: float
+    beta: float
+    often_small: bool
 
     def sample(self, rng: Rng) -> float:
         return rng.beta_if_small(self.alpha, self.beta, self.often_small)
 
     def describe(self) -> Description:
-        return BETA, 0.0, 1.0, float(self.alpha), float(self.beta)
+        return Beta(self.alpha, self.beta).describe()
 
 
 @compiled
@@ -57,4 +71,4 @@ class Average(NamedTuple):
         return NOTHING, float(self.mean), 0.0, float(self.pulls), 0.0
 
 
-type Distribution = Normal | StudentT | Beta
+type Distribution = Normal | StudentT | Beta | HintedBeta

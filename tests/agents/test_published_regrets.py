@@ -1,4 +1,4 @@
-"""The modern agents reproduce published figures, keep their promises, and survive extreme problems."""
+"""Agents reproduce published figures, keep their promises, and survive extreme problems."""
 
 import math
 from functools import partial
