@@ -85,7 +85,7 @@ class BetaThompson(Agent):
         posterior = self.state.posterior
         if type(self.state) is not BetaSampling:
             return None
-        return BestArmChances(np.hstack(posterior[:2]), pulls=horizon - 1)
+        return BestArmChances(np.hstack([posterior.alpha, posterior.beta]), pulls=horizon - 1)
 
 
 @draws(STUDENT_T)

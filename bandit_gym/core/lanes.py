@@ -133,8 +133,7 @@ def field_kinds(state: tuple[Any, ...]) -> list[Any]:
 
 def leaves(state: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
     """The name, annotation and value of each array and number, however deep."""
-    names = getattr(state, "_fields", None) or map(str, range(len(state)))
-    for name, role, value in zip(names, field_kinds(state) or [None] * len(state), state, strict=True):
+    for name, role, value in _fields(state, field_kinds(state)):
         if isinstance(value, tuple):
             yield from leaves(value, f"{prefix}{name}.")
         else:
@@ -143,9 +142,14 @@ def leaves(state: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
 
 def learned_fields(state: Any) -> list[tuple[str, Any, Any]]:
     """The name, kind and value of each field that is neither `Derived` nor `Scratch`."""
-    hints = _annotations(cast(Any, type(state)))
-    fields = zip(getattr(state, "_fields", ()), hints, state, strict=False)
+    fields = _fields(state, _annotations(cast(Any, type(state))))
     return [(name, hint, value) for name, hint, value in fields if get_origin(hint) not in (Derived, Scratch)]
+
+
+def _fields(state: Any, hints: list[Any]) -> Iterator[tuple[str, Any, Any]]:
+    """A plain tuple's items go by their positions."""
+    names = getattr(state, "_fields", None) or map(str, range(len(state)))
+    return zip(names, hints or [None] * len(state), state, strict=True)
 
 
 @cache

@@ -19,7 +19,7 @@ def parts(state: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """The state and the learned states within it, each with its path. The outer ones come first."""
     yield path, state
     for name, _, value in learned_fields(state):
-        if hasattr(value, "_fields"):
+        if isinstance(value, tuple):
             yield from parts(value, f"{path}{name}/")
 
 

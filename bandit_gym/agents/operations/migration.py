@@ -62,6 +62,8 @@ def state_from_1(stored: dict[str, Array], state: Any) -> dict[str, Array]:
             )
         elif kind in ("Rounds", "Tracking"):  # The first release counted no pending choices.
             arrays.setdefault(f"{path}pending", part.pending)
+        elif type(part) is tuple:  # Format 1 left out what a plain tuple held.
+            arrays |= {f"{path}{place}": array for place, array in enumerate(part)}
     return arrays
 
 

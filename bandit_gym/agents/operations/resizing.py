@@ -76,8 +76,7 @@ def _resize(
 
 
 def _move(old: Any, new: Any, kept: list[int], n_arms: int) -> None:
-    for name, kind, source in learned_fields(old):
-        target = getattr(new, name)
+    for (_, kind, source), (*_, target) in zip(learned_fields(old), learned_fields(new), strict=True):
         if isinstance(source, tuple):
             _move(source, target, kept, n_arms)
         elif isinstance(source, np.ndarray) and kind != Shared:

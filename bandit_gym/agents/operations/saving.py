@@ -113,7 +113,7 @@ def _stored(state: Any, with_tables: bool) -> dict[str, Array]:
         return dict(arrays)
     arrays = {}
     for name, kind, value in learned_fields(state):
-        if hasattr(value, "_fields"):
+        if isinstance(value, tuple):
             arrays |= _within(f"{name}/", _stored(value, with_tables))
         elif isinstance(value, np.ndarray) and (with_tables or kind != Shared):
             arrays[name] = value

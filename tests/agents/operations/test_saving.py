@@ -188,3 +188,25 @@ def test_your_own_derived_fields_are_left_out_and_derived_again(tmp_path):
     assert load(tmp_path / "agent", Doubler).scores().tolist() == [2, 0, 8]
     agent.remove_arm(0)
     assert agent.scores().tolist() == [0, 8]
+
+
+@agents.compiled
+class Paired(NamedTuple):
+    sums: tuple
+
+    def score(self, arm, lane, rng):
+        return self.sums[0][arm, lane] - self.sums[1][arm, lane]
+
+    def observe(self, arm, lane, reward):
+        self.sums[0][arm, lane] += reward
+
+
+class Pairer(agents.Agent):
+    def __init__(self, arms, *, seed=None):
+        super().__init__(arms, seed=seed)
+        self.state = Paired((self.per_arm(), self.per_arm()))
+
+
+def test_arrays_in_a_plain_tuple_are_saved_too(tmp_path):
+    taught(Pairer(2), (1, 3)).save(tmp_path / "agent")
+    assert load(tmp_path / "agent", Pairer).scores().tolist() == [0, 3]
