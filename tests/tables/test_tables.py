@@ -10,6 +10,7 @@ from simulated_logs import published
 
 from bandit_gym import InputError
 from bandit_gym.offline import labelled_table, read_table
+from bandit_gym.tables import delimited
 
 CLEAN = 'city,price,kind\nKöln,1.5,None\n"Paris, TX",2000.25,NA\nKöln,-3,None\nOslo,4.125,big\n'
 FRAME = pd.DataFrame(
@@ -32,6 +33,12 @@ SAVED = {
     "padded title": "Prices,,\n,,\n" + CLEAN,
     "blank rows": CLEAN.replace("NA\n", "NA\n\n   \n,,\n") + "\n\n",
     "stray spaces": CLEAN.replace("Köln,", " Köln , ").replace('",', '", ').replace("price", " price "),
+    "a space before a row's first quotation mark": CLEAN.replace('\n"', '\n "'),
+    "aligned with spaces": FRAME.to_csv(sep="|", index=False)
+    .replace("Paris, TX", '"Paris, TX"')
+    .replace("|", "   ")
+    .replace("\n", "  \n "),
+    "one trailing separator": CLEAN.replace("NA\n", "NA, ,\n"),
     "letter case": CLEAN.replace("kind", "KIND").replace("-3,None", "-3,NONE"),
     "separate accent": CLEAN.replace("ö", "o\u0308", 1),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -131,6 +138,9 @@ def test_a_file_that_is_no_table(name, content, saved):
         ("a,b\nx,1\n\ny,2,3\nz,3\nz,4\n", "row 4 does not have 2 cells"),
         ("a,b\nx,1\ny\nz,3\nz,4\n", "row 3 does not have 2 cells"),
         ('b,a\n1,x\n2,x\n3,"y\n4,z\n5,z\n', "row 4 opens a quotation mark"),
+        ('b,a\n1,x\n2,x\n3,"y', "row 4 opens a quotation mark"),
+        ('b,a\n1,x\n2,"x\n3,y\n4,z"\n5,z\n', "row 3 opens a quotation mark"),
+        pytest.param("[" + "0," * 200_000 + "0]", "200,001 cells, and the limit", id="no table"),
         ("Title\n\na,b\nx,1\n\n,\ny,one\nz,2\n", "row 7: 'b' is 'one'"),
         ("a,b\nx,1\ny,inf\nz,2\n", "row 3: 'b' is 'inf'"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 says 'Total'"),
@@ -181,6 +191,22 @@ def test_an_irregular_row_late_in_a_long_file_loses_no_other(saved):
     table = read_table(saved("\n".join(["a,b", *lines[:90_000], "  ", *lines[90_000:]])), ["a"])
     np.testing.assert_array_equal(table.numbers("a"), np.arange(100_000))
     assert (table.row(89_999), table.row(90_000)) == (90_001, 90_003)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "  "])
+@pytest.mark.parametrize("block", range(40, 60, 3))
+def test_a_block_may_end_anywhere(block, separator, saved, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    cells = {'5"': '5"', '"one\ntwo\nthree"': "one\ntwo\nthree", '"a, ""b"" "': 'a, "b" '}
+    lines = [separator.join([str(row), cell]) for row, cell in enumerate([*cells] * 9)]
+    text = "\n".join([f"a{separator}b", *lines[:20], " ", *lines[20:]])
+    table = read_table(saved(text))
+    assert [cell.lstrip() for cell in table.columns["b"].to_pylist()] == [*cells.values()] * 9
+    assert (table.numbers("a").tolist(), table.blank_rows) == (list(range(27)), [22])
+    with pytest.raises(InputError, match="row 30 does not have 2 cells"):
+        read_table(saved(f"{text}\n7"))
+    with pytest.raises(InputError, match="row 30 opens a quotation mark"):
+        read_table(saved(f'{text}\n7{separator}"x' + f"\n8{separator}y" * 9 * (block % 2)))
 
 
 def test_a_row_that_is_empty_only_in_the_wanted_columns_is_not_blank(saved):
