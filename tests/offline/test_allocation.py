@@ -1,16 +1,15 @@
-"""The standing of A/B tests, against closed forms, exact quadrature and sampling."""
+"""The posteriors of A/B tests, against closed forms, adaptive quadrature and sampling."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_agrees
 from matplotlib.figure import Figure
-from scipy import stats
+from scipy import integrate, special, stats
 from simulated_logs import published
 
 from bandit_gym import InputError
 from bandit_gym.offline import allocate
-from bandit_gym.planning.best_arm import BestArmChances
 
 TESTS = [
     ([2551, 2629, 2539], [39, 68, 49], (1, 1)),
@@ -21,23 +20,39 @@ TESTS = [
 ]
 
 
-def standing(trials, successes, prior=(1, 1)):
+def analysed(trials, successes, prior=(1, 1)):
     return allocate({"n": trials, "s": successes}, trials="n", successes="s", prior=prior).tests[0]
+
+
+def by_adaptive_quadrature(posterior):
+    """Each arm's chance of being best, over the log-odds and with SciPy's incomplete Beta function."""
+    alpha, beta = posterior.T
+    others = ~np.eye(len(alpha), dtype=bool)
+
+    def integrand(x):
+        log_kernel = alpha * special.log_expit(x) + beta * special.log_expit(-x)
+        density = np.exp(log_kernel - special.betaln(alpha, beta))
+        near, far = (alpha, beta) if x < 0 else (beta, alpha)
+        tail = special.betainc(near, far, special.expit(-abs(x))) if abs(x) < 600 else density / near
+        return density * np.where(others, tail if x < 0 else 1 - tail, 1).prod(axis=1)
+
+    peaks = np.log(alpha / beta) + np.outer([-8, 0, 8], np.sqrt(1 / alpha + 1 / beta))
+    return integrate.quad_vec(integrand, -4000, 4000, epsabs=1e-7, points=[-50, 50, *peaks.ravel()])[0]
 
 
 def test_closed_forms():
     """Beta(2, 1) against Beta(1, 1): the higher rate has the mean 3/4."""
-    test = standing([1, 0], [1, 0])
+    test = analysed([1, 0], [1, 0])
     np.testing.assert_allclose(test.thompson_share, [2 / 3, 1 / 3], atol=1e-9)
     np.testing.assert_allclose(test.expected_loss, [3 / 4 - 2 / 3, 3 / 4 - 1 / 2], atol=1e-9)
     np.testing.assert_allclose([test.low, test.high], [[0.025**0.5, 0.025], [0.975**0.5, 0.975]])
 
 
 @pytest.mark.parametrize(("trials", "successes", "prior"), TESTS)
-def test_against_the_planner_and_sampling(trials, successes, prior):
-    test = standing(trials, successes, prior)
+def test_against_quadrature_and_sampling(trials, successes, prior):
+    test = analysed(trials, successes, prior)
     posterior = np.column_stack([successes, np.subtract(trials, successes)]) + np.array(prior, float)
-    exact = BestArmChances(posterior, 0)(np.zeros((1, posterior.size), np.int64))[0]
+    exact = by_adaptive_quadrature(posterior)
     np.testing.assert_allclose(test.chance_best, exact, atol=1e-6)
     draws = np.random.default_rng(0).beta(*posterior.T, (200_000, len(trials)))
     losses = draws.max(axis=1, keepdims=True) - draws
@@ -45,14 +60,21 @@ def test_against_the_planner_and_sampling(trials, successes, prior):
 
 
 def test_huge_counts_follow_the_normal_limit():
-    test = standing([10**12] * 2, [10**11, 10**11 + 400_000])
+    test = analysed([10**12] * 2, [10**11, 10**11 + 400_000])
     assert test.chance_best[1] == pytest.approx(stats.norm.cdf(400_000 / np.sqrt(2 * 0.09e12)), abs=1e-5)
 
 
+def test_rows_that_add_up_to_far_more_trials_keep_their_digits():
+    rows = 1000
+    counts = {"name": ["a", "b"] * rows, "n": [10**12] * 2 * rows, "s": [10**11, 10**11 + 10**4] * rows}
+    test = allocate(counts, trials="n", successes="s", variant="name").tests[0]
+    assert test.chance_best[1] == pytest.approx(stats.norm.cdf(1e7 / np.sqrt(2 * 0.09e15)), abs=1e-7)
+
+
 def test_the_most_variants():
-    np.testing.assert_allclose(standing([50] * 300, [0] * 300).chance_best, 1 / 300)
+    np.testing.assert_allclose(analysed([50] * 300, [0] * 300).chance_best, 1 / 300)
     with pytest.raises(InputError, match="--group"):
-        standing([50] * 301, [0] * 301)
+        analysed([50] * 301, [0] * 301)
 
 
 def test_groups_are_separate_and_rows_of_a_variant_add_up():
@@ -64,7 +86,7 @@ def test_groups_are_separate_and_rows_of_a_variant_add_up():
         ["y", "a", 2],
         ["y", "b", 7],
     ]
-    np.testing.assert_array_equal(found.tests[0].chance_best, standing([10, 9], [3, 4]).chance_best)
+    np.testing.assert_array_equal(found.tests[0].chance_best, analysed([10, 9], [3, 4]).chance_best)
     assert "added up" in found.notes[0]
 
 
@@ -91,11 +113,11 @@ def test_a_count_of_two_or_of_two_thousand_is_not_guessed():
 @pytest.mark.parametrize(("trials", "successes"), [(3, 4), (-1, 0), (3, 0.5), (None, 0), (3, "two")])
 def test_a_bad_count_names_its_row(trials, successes):
     with pytest.raises(InputError, match="row 2: "):
-        standing([5, trials], [1, successes])
+        analysed([5, trials], [1, successes])
 
 
 def test_counts_with_thousands_commas():
-    assert standing(["12,551", "950"], [1, 2]).trials.tolist() == [12551, 950]
+    assert analysed(["12,551", "950"], [1, 2]).trials.tolist() == [12551, 950]
 
 
 @pytest.mark.parametrize("groups", [1, 3, 30])
@@ -116,5 +138,5 @@ def test_all_upworthy_tests_in_one_call():
     for test in found.tests[::500]:
         own = counts[counts.test == test.group]
         posterior = np.column_stack([own.clicks, own.impressions - own.clicks]) + 1.0
-        exact = BestArmChances(posterior, 0)(np.zeros((1, posterior.size), np.int64))[0]
+        exact = by_adaptive_quadrature(posterior)
         np.testing.assert_allclose(test.chance_best, exact, atol=1e-6)

@@ -1,25 +1,22 @@
-"""Where A/B tests stand, from the trials and successes of each variant."""
+"""Traffic allocation for A/B tests, from the trials and successes of each variant."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.core.text import aligned, printable
+from bandit_gym.core.text import printable
 from bandit_gym.offline.ab_testing import allocation_plot
-from bandit_gym.offline.ab_testing.contest import chances_and_losses
+from bandit_gym.offline.ab_testing.posteriors import ABTest, analyse_test
 from bandit_gym.tables.table import Codes, Floats, Table, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-MOST_VARIANTS = 300
 MOST_TRIALS = 10**12
 
 _PRIOR_RANGE = (0.01, 1e9)
@@ -27,55 +24,10 @@ _MOSTLY = 0.9  # Running totals may dip now and then, when counts are corrected.
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One test, with an entry a variant. Each rate's posterior is Beta(`alpha`, `beta`)."""
-
-    group: str | None
-    variant: list[str]
-    trials: Codes
-    successes: Codes
-    alpha: Floats
-    beta: Floats
-    mean: Floats
-    low: Floats
-    high: Floats
-    chance_best: Floats
-    expected_loss: Floats
-
-    @property
-    def thompson_share(self) -> Floats:
-        """Thompson sampling shows each variant with its chance of being the best."""
-        return self.chance_best
-
-    def rows(self) -> list[dict[str, Any]]:
-        columns = {key: checks.plain(value) for key, value in vars(self).items() if key != "group"}
-        columns["thompson_share"] = self.thompson_share.tolist()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-    def __str__(self) -> str:
-        decimals = max(1, 1 - math.floor(math.log10(100 * max((self.high - self.low).min(), 1e-12))))
-        table = [
-            ["variant", "trials", "successes", "rate", "95% from", "to", "best", "expected loss", "share"]
-        ]
-        for row in self.rows():
-            table.append(
-                [
-                    row["variant"],
-                    *(f"{row[key]:,}" for key in ("trials", "successes")),
-                    *(f"{row[key]:.{decimals}%}" for key in ("mean", "low", "high")),
-                    f"{row['chance_best']:.1%}",
-                    f"{row['expected_loss']:.{decimals + 1}%}",
-                    f"{row['thompson_share']:.1%}",
-                ]
-            )
-        return "\n".join([*([] if self.group is None else [printable(self.group)]), *aligned(table)])
-
-
-@dataclass(frozen=True)
 class Allocation:
-    """The standing of each test, sorted by its group's name."""
+    """The posteriors of each test, sorted by its group's name."""
 
-    tests: list[Standing]
+    tests: list[ABTest]
     prior: tuple[float, float]
     notes: list[str]
 
@@ -148,16 +100,16 @@ def allocate(
     else:
         variants, names = table.categories(table.name(variant))
 
-    cells, owners = np.unique(groups.astype(np.int64) * len(names) + variants, return_inverse=True)
-    tried, won = _by_variant(table, owners, tried, won, running_totals)
+    cells, variant_of_row = np.unique(groups.astype(np.int64) * len(names) + variants, return_inverse=True)
+    tried, won = _by_variant(table, variant_of_row, tried, won, running_totals)
     labels = [names[position] for position in cells % len(names)]
     starts = np.searchsorted(cells // len(names), np.arange(len(group_names) + 1))
     tests = [
-        _standing(name, labels[start:end], tried[start:end], won[start:end], pair)
+        analyse_test(name, labels[start:end], tried[start:end], won[start:end], pair)
         for name, start, end in zip(group_names, starts[:-1], starts[1:], strict=True)
     ]
-    if alone := sum(len(test.variant) == 1 for test in tests):
-        table.notes.append(f"tests with a single variant, which is best by default: {alone:,}")
+    if single := sum(len(test.variant) == 1 for test in tests):
+        table.notes.append(f"tests with a single variant, which is best by default: {single:,}")
     return Allocation(tests, (pair[0], pair[1]), table.notes)
 
 
@@ -169,57 +121,33 @@ def _counts(table: Table, name: str) -> Floats:
 
 
 def _by_variant(
-    table: Table, owners: Codes, tried: Floats, won: Floats, running_totals: bool | None
+    table: Table, variant_of_row: Codes, tried: Floats, won: Floats, running_totals: bool | None
 ) -> tuple[Floats, Floats]:
-    """The trials and successes of each variant, from those of the rows that it owns."""
+    """The trials and successes of each variant, from those of its rows."""
     if running_totals is not None:
         checks.flag("running_totals", running_totals)
-    if (count := int(owners.max()) + 1) == len(table):
-        order = np.argsort(owners)
+    if (count := int(variant_of_row.max()) + 1) == len(table):
+        order = np.argsort(variant_of_row)
         return tried[order], won[order]
     if running_totals:
         table.notes.append(f"each variant's row with the most trials was used: {count:,} of {len(table):,}")
-        largest = np.lexsort((won, tried, owners))[np.bincount(owners).cumsum() - 1]
+        largest = np.lexsort((won, tried, variant_of_row))[np.bincount(variant_of_row).cumsum() - 1]
         return tried[largest], won[largest]
-    if running_totals is None and _look_like_running_totals(owners, tried, won):
+    if running_totals is None and _look_like_running_totals(variant_of_row, tried, won):
         raise InputError(
             "the rows of each variant grow as running totals do, and adding those up would count trials "
             "twice; give --running-totals (running_totals=True) to use each variant's largest row, or "
             "--no-running-totals (running_totals=False) to add the rows up"
         )
     table.notes.append(f"rows of one variant were added up: {len(table):,} rows make {count:,}")
-    return np.bincount(owners, tried).astype(np.float64), np.bincount(owners, won).astype(np.float64)
+    return np.bincount(variant_of_row, tried).astype(np.float64), np.bincount(variant_of_row, won).astype(
+        np.float64
+    )
 
 
-def _look_like_running_totals(owners: Codes, tried: Floats, won: Floats) -> bool:
+def _look_like_running_totals(variant_of_row: Codes, tried: Floats, won: Floats) -> bool:
     """Successes and failures both rise from row to row, or both fall where the newest row comes first."""
-    order = np.argsort(owners, kind="stable")
-    steps = np.diff(np.stack([won, tried - won])[:, order])[:, np.diff(owners[order]) == 0]
+    order = np.argsort(variant_of_row, kind="stable")
+    steps = np.diff(np.stack([won, tried - won])[:, order])[:, np.diff(variant_of_row[order]) == 0]
     changes = steps[:, steps.any(axis=0)]
     return changes.size > 0 and any((sign * changes >= 0).all(axis=0).mean() >= _MOSTLY for sign in (1, -1))
-
-
-def _standing(
-    group: str | None, variants: list[str], tried: Floats, won: Floats, prior: list[float]
-) -> Standing:
-    if len(variants) > MOST_VARIANTS:
-        name = "the test" if group is None else shown(group)
-        raise InputError(
-            f"{name} has {len(variants):,} variants, and the limit "
-            f"is {MOST_VARIANTS}; separate the tests with --group, or add up rows with --variant"
-        )
-    alpha, beta = prior[0] + won, prior[1] + (tried - won)
-    chances, losses = chances_and_losses(alpha, beta)
-    return Standing(
-        group=group,
-        variant=variants,
-        trials=tried.astype(np.int64),
-        successes=won.astype(np.int64),
-        alpha=alpha,
-        beta=beta,
-        mean=alpha / (alpha + beta),
-        low=np.asarray(betaincinv(alpha, beta, 0.025), np.float64),
-        high=np.asarray(betaincinv(alpha, beta, 0.975), np.float64),
-        chance_best=chances,
-        expected_loss=losses,
-    )

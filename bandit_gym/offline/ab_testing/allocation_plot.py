@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import betaincinv, xlog1py, xlogy
 
 from bandit_gym.core.plot_labels import lettered
+from bandit_gym.offline.ab_testing.posteriors import ABTest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from bandit_gym.offline.ab_testing.allocation import Standing
 
 FIGURE_SIZE = (9.0, 5.0)
 
@@ -21,7 +20,7 @@ _LONGEST_TITLE = 90
 _DECIDED = 0.95
 
 
-def plot(tests: Sequence["Standing"], ax: "Axes | None") -> "Axes":
+def plot(tests: Sequence[ABTest], ax: "Axes | None") -> "Axes":
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -41,7 +40,7 @@ def plot(tests: Sequence["Standing"], ax: "Axes | None") -> "Axes":
     return ax
 
 
-def _posteriors(test: "Standing", ax: "Axes") -> str:
+def _posteriors(test: ABTest, ax: "Axes") -> str:
     order = np.argsort(-test.chance_best, kind="stable")[:_MOST_ROWS]
     for row, arm in enumerate(order):
         alpha, beta, colour = test.alpha[arm], test.beta[arm], _OTHERS if row else _LEADER
@@ -60,7 +59,7 @@ def _posteriors(test: "Standing", ax: "Axes") -> str:
     return title if test.group is None else f"{title} in {test.group}"
 
 
-def _leaders(tests: Sequence["Standing"], ax: "Axes") -> str:
+def _leaders(tests: Sequence[ABTest], ax: "Axes") -> str:
     rows = -np.arange(len(tests))
     ax.barh(rows, [test.chance_best.max() for test in tests], height=0.6, color=_LEADER)
     for row, test in zip(rows.tolist(), tests, strict=True):
@@ -70,7 +69,7 @@ def _leaders(tests: Sequence["Standing"], ax: "Axes") -> str:
     return "The leader of each test"
 
 
-def _histogram(tests: Sequence["Standing"], ax: "Axes") -> str:
+def _histogram(tests: Sequence[ABTest], ax: "Axes") -> str:
     chances = np.array([test.chance_best.max() for test in tests]).clip(max=1)
     ax.hist(chances, np.linspace(0, 1, 21).tolist(), color=_LEADER, edgecolor="white")
     ax.set(xlabel="the leader's chance of being best", ylabel="tests", xlim=(0, 1))
