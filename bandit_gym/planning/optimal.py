@@ -81,7 +81,7 @@ def _first_action_values(problem: Problem, discount: float) -> Array:
         )
     require_memory(f"the optimal value of {problem}", 8 * problem.last_layer_size, _INSTEAD)
     problem.require_few_states(_INSTEAD)
-    if problem.n_arms == 2:
+    if problem.n_arms == 2 and problem.horizon >= two_arms.SHORTEST_HORIZON:
         values = two_arms.values_after_one_pull(problem.horizon, problem.prior, discount)
     else:
         values = _induct(problem, discount, np.zeros((0, 0), np.uint8))

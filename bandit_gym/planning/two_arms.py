@@ -16,6 +16,8 @@ from bandit_gym.core.jit.vectors import WIDTH, whole_vectors
 from bandit_gym.core.lanes import Array, zeros
 from bandit_gym.planning.bellman import pull_value
 
+SHORTEST_HORIZON = 40  # Shorter problems fit the cache anyway, and go faster layer by layer.
+
 _STRIP = 6
 
 

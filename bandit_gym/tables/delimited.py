@@ -112,7 +112,7 @@ def _unpadded(text: str, separator: str) -> str:
     text = text.replace("\ufeff", "")
     if separator == " ":  # Also within quotation marks, where `tidy` would do the same.
         return re.sub("  +", " ", text).replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
-    if '"' not in text or ' "' not in text:  # The first search is much the faster.
+    if ' "' not in text:
         return text
     quoted_cell = rf'([\n{separator}]) *+((?:"[^"]*+"?)++)'
     return "".join(re.split(quoted_cell, "\n" + text))[1:]  # Faster than `re.sub`.

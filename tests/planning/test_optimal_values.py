@@ -7,7 +7,14 @@ import pytest
 
 from bandit_gym.agents import BayesOptimal, FiniteHorizonGittins, QLearning
 from bandit_gym.core.checks import InputError
-from bandit_gym.planning import action_values, gittins_table, optimal_value, policy_value, transitions
+from bandit_gym.planning import (
+    action_values,
+    gittins_table,
+    optimal_value,
+    policy_value,
+    transitions,
+    two_arms,
+)
 
 PROBLEMS = [
     (6, [(2, 3)], 1),
@@ -59,6 +66,13 @@ def test_values_and_policy_match_a_plain_recursion(horizon, prior, discount):
     assert optimal_value(len(prior), horizon, prior, discount) == best
     agent = BayesOptimal(len(prior), horizon, prior, discount)
     assert policy_value(agent, len(prior), horizon, prior, discount) == best
+
+
+@pytest.mark.parametrize(("horizon", "prior", "discount"), [each for each in PROBLEMS if len(each[1]) == 2])
+def test_the_order_for_long_two_arm_problems_matches_it_too(horizon, prior, discount, monkeypatch):
+    monkeypatch.setattr(two_arms, "SHORTEST_HORIZON", 1)
+    expected = recursive_action_values(tuple(prior), horizon, discount)
+    assert action_values([*np.ravel(prior), horizon], discount) == pytest.approx(expected, rel=1e-12)
 
 
 def test_a_hopeless_third_arm_changes_nothing():
