@@ -21,13 +21,12 @@ _COEFFICIENTS = legendre.legvander(_POINTS, _NODES - 1) * (np.arange(_NODES) + 0
 _MASS_ABOVE_NODES = -legendre.legval(_POINTS, legendre.legint(_COEFFICIENTS.T, lbnd=1))
 
 # The first edges, in spreads from an arm's centre.
-_OUTWARDS = np.concatenate(
-    [[1.2, 2.5, 4, 6, 9, 13, 24, 48], 96 * 4.0 ** np.arange(11), np.logspace(9, 54, 16)]
-)
+_OUTWARDS = np.array([1.2, 2.5, 4, 6, 9, 13, 24, 48, *96 * 4.0 ** np.arange(11), *np.logspace(9, 54, 16)])
 _OFFSETS = np.concatenate([-_OUTWARDS[::-1], [0], _OUTWARDS])
+# Each may be rounded by about the gap to its neighbours, away from the centre.
 _GAPS = np.minimum(np.gradient(_OFFSETS), np.maximum(abs(_OFFSETS), 1.2))
 _DIRECTIONS = np.where(_OFFSETS < 0, -1.0, 1.0)
-_LOG_NEGLIGIBLE = np.log(1e-15 / np.maximum(abs(_OFFSETS), 1))
+_LOG_NEGLIGIBLE = np.log(1e-15 / np.maximum(abs(_OFFSETS), 1))  # A density, relative to the centre's.
 
 _TOLERANCE = 1e-9  # For a panel's estimated error. A smooth density's true error is about 1e-14.
 _TINY = 1e-30
@@ -153,7 +152,7 @@ def _first_edges(distributions: Distributions, coarseness: int = 1) -> tuple[Arr
     points = centre[:, None] + spread[:, None] * _OFFSETS
     heights = _log_kernel(distributions, points)
     matters = heights - heights[:, len(_OUTWARDS), None] > _LOG_NEGLIGIBLE
-    if matters[:, :: len(_OFFSETS) - 1].any() or not matters[:, len(_OUTWARDS)].all():
+    if matters[:, [0, -1]].any() or not matters[:, len(_OUTWARDS)].all():
         raise _UnresolvedError
     first, last = matters.argmax(axis=1) - 1, len(_OFFSETS) - matters[:, ::-1].argmax(axis=1)
     low, high = centre + spread * _OFFSETS[first], centre + spread * _OFFSETS[last]
@@ -163,9 +162,8 @@ def _first_edges(distributions: Distributions, coarseness: int = 1) -> tuple[Arr
     edges = np.where(inside, np.ceil(points / grid) * grid, np.nan)
     if family == "beta":
         low, high = np.maximum(low, location), np.minimum(high, location + scale)
-        ends = np.where(
-            (high == location + scale) & (high > low.max()), high, np.nan
-        )  # Densities jump there.
+        # A density may jump at its upper end, so that must be an edge.
+        ends = np.where((high == location + scale) & (high > low.max()), high, np.nan)
         if len(np.unique(ends)) > _MOST_PANELS:
             raise _UnresolvedError
         edges = np.column_stack([edges, ends])
@@ -290,4 +288,4 @@ def _log_gamma_over_peak(x: Array) -> Array:
 
     y = 1 / (x * x)
     series = (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y * (1 / 1680 - y / 1188)))) / x
-    return np.where(x < 15, gammaln(x) - x * np.log(x) + x, np.log(2 * np.pi / x) / 2 + series)
+    return np.asarray(np.where(x < 15, gammaln(x) - x * np.log(x) + x, np.log(2 * np.pi / x) / 2 + series))

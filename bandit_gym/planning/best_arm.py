@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandit_gym.core.argmax_probability import beta_quadrature
+from bandit_gym.core.argmax_probability import beta_argmax_and_maximum, beta_quadrature
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.lanes import Array
 from bandit_gym.planning.memory import require_memory
@@ -15,7 +15,7 @@ class BestArmChances:
     """Tabulates the posteriors within `pulls` pulls of each arm's (α, β), to answer for many counts."""
 
     def __init__(self, posterior: Array, pulls: int) -> None:
-        require_moderate_shapes(posterior)
+        _require_moderate_shapes(posterior)
         priors, prior_of_arm = np.unique(posterior, axis=0, return_inverse=True)
         rows_a_prior = (pulls + 1) * (pulls + 2) // 2
         size = _BYTES_A_POSTERIOR * (len(priors) * rows_a_prior + len(posterior) // 5)
@@ -31,7 +31,15 @@ class BestArmChances:
         return self._quadrature.argmax_probabilities(self._first_rows + pulls * (pulls + 1) // 2 + successes)
 
 
-def require_moderate_shapes(posterior: Array) -> None:
+def expected_best(posterior: Array) -> float:
+    """The expectation of the highest mean."""
+    _require_moderate_shapes(posterior)
+    arms = len(posterior)
+    require_memory(f"the expected best of {arms:,} arms", _BYTES_A_POSTERIOR * arms, "give fewer arms")
+    return beta_argmax_and_maximum(posterior[:, 0], posterior[:, 1])[1]
+
+
+def _require_moderate_shapes(posterior: Array) -> None:
     if posterior.min() < _SMALLEST_SHAPE or posterior.max() > _LARGEST_SHAPE:
         raise InputError(
             f"α and β run from {posterior.min():g} to {posterior.max():g}; the chance of being best "

@@ -65,9 +65,11 @@ def calibrate(alpha: float, beta: float, rows: int, lookahead: Lookahead) -> Arr
     indices: Array = (alpha + successes) / (alpha + beta + pulls)
     search = _Search(indices, np.zeros(rows, np.int64), np.array([indices.min()]))
     scratch, sweeps = np.zeros(lookahead.scratch_size), 1 + _ROWS_A_CALL // lookahead.depth
-    climb = Call(_climb, float(alpha), float(beta), lookahead, scratch, search, sweeps)
+    raise_sure_reward = Call(
+        _raise_sure_reward, float(alpha), float(beta), lookahead, scratch, search, sweeps
+    )
     while search.lowest[0] < math.inf:
-        climb.run()
+        raise_sure_reward.run()
     return indices
 
 
@@ -82,7 +84,7 @@ def single_index(alpha: float, beta: float, lookahead: Lookahead, scratch: Array
     indices, first_open, lowest = scratch[0:1], scratch[1:2].view(np.int64), scratch[2:3]
     indices[0] = lowest[0] = alpha / (alpha + beta)
     first_open[0] = 0
-    _climb(alpha, beta, lookahead, scratch[3:], _Search(indices, first_open, lowest), 2**62)
+    _raise_sure_reward(alpha, beta, lookahead, scratch[3:], _Search(indices, first_open, lowest), 2**62)
     return float(indices[0])
 
 
@@ -93,7 +95,7 @@ class _Search(NamedTuple):
 
 
 @kernel
-def _climb(
+def _raise_sure_reward(
     alpha: float, beta: float, lookahead: Lookahead, scratch: Array, search: _Search, sweeps: int
 ) -> None:
     for _ in range(sweeps):

@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.core import checks
-from bandit_gym.core.argmax_probability import beta_argmax_and_maximum
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array
-from bandit_gym.planning.best_arm import require_moderate_shapes
+from bandit_gym.planning.best_arm import expected_best
 
 
 def value_of_information(posterior: ArrayLike) -> Array:
@@ -38,9 +37,7 @@ def value_of_perfect_information(posterior: ArrayLike) -> float:
     """
     pairs = _checked_posterior(posterior)
     means = pairs[:, 0] / pairs.sum(axis=1)
-    require_moderate_shapes(pairs)
-    _, expected_maximum = beta_argmax_and_maximum(pairs[:, 0], pairs[:, 1])
-    return max(expected_maximum - float(means.max()), 0.0)
+    return max(expected_best(pairs) - float(means.max()), 0.0)
 
 
 def two_best(means: Array) -> tuple[float, float]:

@@ -66,7 +66,7 @@ def optimal_arms(problem: Problem, discount: float) -> Array:
     problem.require_few_states(_INSTEAD)
     marks = np.zeros((planes, layer_start(problem.rank_terms(), problem.horizon)), np.uint8)
     if problem.n_arms > 1:
-        _induct(problem, discount, marks)
+        _backward_induction(problem, discount, marks)
     else:
         marks[:] = 1
     return marks
@@ -84,7 +84,7 @@ def _first_action_values(problem: Problem, discount: float) -> Array:
     if problem.n_arms == 2 and problem.horizon >= two_arms.SHORTEST_HORIZON:
         values = two_arms.values_after_one_pull(problem.horizon, problem.prior, discount)
     else:
-        values = _induct(problem, discount, np.zeros((0, 0), np.uint8))
+        values = _backward_induction(problem, discount, np.zeros((0, 0), np.uint8))
     won, lost = values.reshape(-1, 2).T
     return np.asarray(means + discount * (means * won + (1 - means) * lost))
 
@@ -98,7 +98,7 @@ class _Sweep(NamedTuple):
     jumps: Array  # From a state of that group to its successor, for each count but the first two.
 
 
-def _induct(problem: Problem, discount: float, marks: Array) -> Array:
+def _backward_induction(problem: Problem, discount: float, marks: Array) -> Array:
     """The value after each outcome of the first pull. Optimal arms go into `marks`, unless it is empty."""
     n_arms, horizon, prior = problem
     terms = problem.rank_terms()

@@ -40,7 +40,7 @@ class _Categories:
         out[np.arange(len(out)), self.codes[rows]] = 1.0
 
 
-class Features:
+class FeatureEncoder:
     """An intercept, standardised numbers and one-hot categories, which are laid out only on demand."""
 
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
@@ -53,7 +53,7 @@ class Features:
         }
         self._blocks = [block for block, _ in outcomes.values() if block]
         self.names = ["intercept", *(name for block in self._blocks for name in block.names)]
-        self.report = [f"{printable(name)}: {fate}" for name, (_, fate) in outcomes.items()]
+        self.report = [f"{printable(name)}: {description}" for name, (_, description) in outcomes.items()]
         if len(self.names) > MOST_FEATURES:
             raise InputError(
                 f"the columns make {len(self.names):,} features, and the limit is {MOST_FEATURES:,}; "
@@ -88,16 +88,16 @@ def _from_numbers(table: Table, name: str) -> tuple[_Numbers | None, str]:
             return None, "left out, as it only counts the rows"
         if _IDENTIFIER_NAME.search(name) and 2 * len(np.unique(known)) > len(known):
             return None, "left out, as it looks like an identifier"
-    features, fate = {}, "constant"
+    features, description = {}, "constant"
     if known.min() < known.max() and (deviation := known.std()) > 0:
         features[name] = np.where(missing, 0.0, (values - known.mean()) / deviation)
-        fate = f"numbers, standardised from mean {known.mean():.6g} and deviation {deviation:.6g}"
+        description = f"numbers, standardised from mean {known.mean():.6g} and deviation {deviation:.6g}"
     if missing.any():
         features[f"{name} is missing"] = missing.astype(np.float64)
-        fate += f"; {missing.sum():,} missing, set to the mean and flagged by one more feature"
+        description += f"; {missing.sum():,} missing, set to the mean and flagged by one more feature"
     if not features:
         return None, "left out, as it is constant"
-    return _Numbers(list(features), np.column_stack(list(features.values()))), fate
+    return _Numbers(list(features), np.column_stack(list(features.values()))), description
 
 
 def _from_categories(table: Table, name: str, most: int) -> tuple[_Categories | None, str]:
@@ -107,14 +107,14 @@ def _from_categories(table: Table, name: str, most: int) -> tuple[_Categories | 
     if len(levels) > max(_FEW_VALUES, len(codes) / 2):
         return None, f"left out, as its {len(levels):,} different values look like identifiers"
     names = [f"{name}={level or '(empty)'}" for level in levels]
-    fate = f"{len(levels):,} categories" + (", empty cells among them" if "" in levels else "")
+    description = f"{len(levels):,} categories" + (", empty cells among them" if "" in levels else "")
     if len(levels) <= most:
-        return _Categories(names, codes), f"{fate}, a feature each"
+        return _Categories(names, codes), f"{description}, a feature each"
     kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: most - 1])
     positions = np.full(len(levels), most - 1, np.int32)
     positions[kept] = np.arange(most - 1)
     block = _Categories([*(names[level] for level in kept), f"{name}=(other)"], positions[codes])
-    return block, f"{fate}; a feature for each of the {most - 1} commonest, and one for the rest"
+    return block, f"{description}; a feature for each of the {most - 1} commonest, and one for the rest"
 
 
 @dataclass(frozen=True)
@@ -148,10 +148,12 @@ def labelled_table(
     dropped = [table.name(name) for name in ([drop] if isinstance(drop, str | int) else drop)]
     if label in dropped:
         raise InputError(f"{shown(label)} is the label, and so cannot be dropped")
-    labels, classes, fate = _classes(table, label)
-    features = Features(table, [name for name in table.columns if name != label and name not in dropped])
+    labels, classes, description = _classes(table, label)
+    features = FeatureEncoder(
+        table, [name for name in table.columns if name != label and name not in dropped]
+    )
     report = [
-        f"{printable(label)}: the label, {fate}",
+        f"{printable(label)}: the label, {description}",
         *features.report,
         *(f"{printable(name)}: left out, as asked" for name in dropped),
         *table.notes,

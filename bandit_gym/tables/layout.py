@@ -6,8 +6,8 @@ from itertools import zip_longest
 from statistics import mode
 
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.tables import numerals
-from bandit_gym.tables.text import tidy
+from bandit_gym.tables import number_formats
+from bandit_gym.tables.names import tidy
 
 HEAD_ROWS = 1000
 
@@ -50,7 +50,7 @@ def find_layout(head: Sequence[Sequence[str]], header: bool) -> Layout:
             f"row {top + 1}, {shown(given)}, looks like data and not like column names; if the table has no "
             "header, give --no-header (header=False), and call the columns 1, 2, 3 and so on"
         )
-    decimal = numerals.evident_mark(numerals.as_cells(cell for row in body for cell in row))
+    decimal = number_formats.evident_mark(number_formats.as_cells(cell for row in body for cell in row))
     return Layout(distinct_names([*given, *[""] * width][:width]), start, decimal, notes)
 
 
@@ -73,11 +73,11 @@ def _is_data(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """No name stands over numbers, and the row has a number, or mostly repeats what lies below."""
     if any(list(first) == [str(base + place) for place in range(len(first))] for base in (0, 1)):
         return False
-    cells = numerals.as_cells(first)
-    numbers, missing = numerals.is_number(cells), numerals.is_missing(cells)
+    cells = number_formats.as_cells(first)
+    numbers, missing = number_formats.is_number(cells), number_formats.is_missing(cells)
     columns = list(zip(first, zip_longest(*body, fillvalue=""), strict=False))
     for position, (_, below) in enumerate(columns):
         is_word = not numbers[position] and not missing[position]
-        if is_word and numerals.is_number(numerals.as_cells(below)).mean() > 0.5:
+        if is_word and number_formats.is_number(number_formats.as_cells(below)).mean() > 0.5:
             return False
     return bool(numbers.any()) or 2 * sum(cell in below for cell, below in columns if cell) >= len(columns)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.text import printable
-from bandit_gym.tables import numerals
+from bandit_gym.tables import number_formats
 from bandit_gym.tables.delimited import DelimitedFile
 from bandit_gym.tables.layout import HEAD_ROWS, Layout, distinct_names, find_layout
 
@@ -69,7 +69,7 @@ def _column(name: object, values: Any) -> Any:
     except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
         from pandas import isna
 
-        return numerals.as_cells("" if isna(value) is True else str(value) for value in values)
+        return number_formats.as_cells("" if isna(value) is True else str(value) for value in values)
 
 
 def _parquet(path: Path) -> Source:
@@ -98,7 +98,7 @@ def _workbook(path: Path, header: bool) -> Source:
     layout = replace(find_layout(rows[:HEAD_ROWS], header), decimal=None)
     if len(filled) > 1:
         layout.notes.append(f"only the sheet {shown(filled[0])} was read, not {shown(filled[1:])}")
-    columns = [numerals.as_cells(column) for column in zip(*rows[layout.start :], strict=True)]
+    columns = [number_formats.as_cells(column) for column in zip(*rows[layout.start :], strict=True)]
     return Source(layout, [pa.record_batch(columns, layout.names)])
 
 

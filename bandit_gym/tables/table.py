@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.text import printable
-from bandit_gym.tables import numerals
+from bandit_gym.tables import number_formats
+from bandit_gym.tables.names import column_named, tidy
 from bandit_gym.tables.sources import Source, open_source
-from bandit_gym.tables.text import column_named, tidy
 
 type Floats = NDArray[np.float64]
 type Codes = NDArray[np.integer[Any]]
@@ -68,7 +68,9 @@ class Table:
             return 0.0
         sample = pa.concat_arrays([chunk[: _SAMPLE // column.num_chunks + 1] for chunk in column.chunks])
         cells = pc.utf8_trim_whitespace(_as_text(sample))
-        return int(numerals.is_number(cells).sum()) / max(1, int((~numerals.is_missing(cells)).sum()))
+        return int(number_formats.is_number(cells).sum()) / max(
+            1, int((~number_formats.is_missing(cells)).sum())
+        )
 
     def numbers(self, name: str, *, missing: bool = False, counts: bool = False) -> Floats:
         """Finite numbers, with NaN for `missing` cells if allowed. In `counts`, 1,234 is whole."""
@@ -90,17 +92,17 @@ class Table:
                 pass
         distinct, codes = _encoded(self.columns[name])
         cells = pc.utf8_trim_whitespace(distinct)
-        truths = pc.index_in(pc.utf8_lower(cells), numerals.as_cells(_TRUTHS))
+        truths = pc.index_in(pc.utf8_lower(cells), number_formats.as_cells(_TRUTHS))
         if not truths.null_count:
             return np.asarray(truths, np.float64)[codes] % 2
-        mark = numerals.evident_mark(cells) or self.decimal
+        mark = number_formats.evident_mark(cells) or self.decimal
         doubtful = ("." if points_may_group else "") + ("" if counts else ",")
         if mark is None and doubtful:
-            unclear = numerals.matches(cells, f"[{doubtful}]") & numerals.is_number(cells)
+            unclear = number_formats.matches(cells, f"[{doubtful}]") & number_formats.is_number(cells)
             advice = "that mark may set off decimals or thousands, so give --decimal . or --decimal ,"
             self.refuse(name, unclear[codes], advice)
-        values = numerals.parse(cells, mark or ".")
-        words = np.isnan(values) & ~numerals.is_missing(cells)
+        values = number_formats.parse(cells, mark or ".")
+        words = np.isnan(values) & ~number_formats.is_missing(cells)
         self.refuse(name, words[codes], "give a number, written like the others")
         return values[codes]
 

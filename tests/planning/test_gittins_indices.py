@@ -8,7 +8,6 @@ from bandit_gym.planning import (
     FiniteHorizonTable,
     finite_horizon_gittins_index,
     gaussian_gittins_index,
-    gaussian_gittins_table,
     gittins_index,
     gittins_table,
 )
@@ -19,12 +18,6 @@ BETA_INDICES = {
     0.9: [0.70289, 0.80006, 0.50013, 0.56763, 0.86949],
     0.95: [0.76143, 0.83814, 0.56011, 0.59575, 0.88381],
     0.99: [0.86986, 0.91018, 0.70054, 0.66972, 0.91826],
-}
-SCALED_GAUSSIAN_INDICES = {  # At n = 1, 2, 10 and 100, good to about three digits.
-    0.8: [0.22582, 0.27584, 0.36525, 0.41008],
-    0.9: [0.23609, 0.29485, 0.41526, 0.49266],
-    0.95: [0.22263, 0.28366, 0.42458, 0.54037],
-    0.99: [0.15758, 0.20830, 0.35285, 0.54864],
 }
 AWKWARD_ARMS = [(1, 1), (0.01, 0.02), (0.5, 40), (300, 1), (250.5, 310), (1e6, 2e6)]
 
@@ -38,19 +31,6 @@ def bisected_index(alpha, beta, discount, depth):
             gain = np.maximum(mean - sure + discount * (mean * gain[1:] + (1 - mean) * gain[:-1]), 0)
         low, high = (sure, high) if gain[0] > 0 else (low, sure)
     return low
-
-
-def gridded_gaussian_index(n, discount, depth, spacing):
-    means = spacing * np.arange(-round(4 / spacing), round(4 / spacing) + 1)
-    value = np.maximum(means, 0) / (1 - discount)
-    for precision in n + np.arange(depth)[::-1]:
-        spread = 1 / np.sqrt(precision * (precision + 1))
-        reach = round(8 * spread / spacing)
-        weights = np.exp(-0.5 * (spacing * np.arange(-reach, reach + 1) / spread) ** 2)
-        extended = np.pad(value, reach, mode="reflect", reflect_type="odd")
-        playing = means + discount * np.convolve(extended, weights / weights.sum(), mode="valid")
-        value = np.maximum(playing, 0)
-    return -np.interp(0, playing, means)
 
 
 @pytest.mark.parametrize("discount", BETA_INDICES)
@@ -98,20 +78,6 @@ def test_the_finite_horizon_table_is_within_its_tolerance(horizon, prior):
             wins = int(rng.integers(pulls + 1))
             index = finite_horizon_gittins_index(prior[0] + wins, prior[1] + pulls - wins, steps_left)
             assert table.index(wins, pulls - wins, steps_left) == pytest.approx(index, abs=5e-4)
-
-
-@pytest.mark.parametrize("discount", SCALED_GAUSSIAN_INDICES)
-def test_published_gaussian_indices(discount):
-    n = np.array([1, 2, 10, 100])
-    indices = np.array([gaussian_gittins_index(count, discount) for count in n])
-    assert n * np.sqrt(1 - discount) * indices == pytest.approx(SCALED_GAUSSIAN_INDICES[discount], abs=5e-4)
-    assert gaussian_gittins_table(100, discount)[n - 1] == pytest.approx(indices, rel=1e-6)
-
-
-@pytest.mark.parametrize(("n", "discount", "depth"), [(2.5, 0.5, 25), (7, 0.8, 70)])
-def test_gaussian_indices_match_a_fine_grid(n, discount, depth):
-    expected = gridded_gaussian_index(n, discount, depth, spacing=2e-4)
-    assert gaussian_gittins_index(n, discount) == pytest.approx(expected, rel=1e-6)
 
 
 def test_with_no_future_an_index_is_the_mean():

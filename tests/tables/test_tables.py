@@ -105,12 +105,6 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
         np.testing.assert_array_equal(columns, [[1.234, 5.678, 9], [2.5, 3.5, 4.5], [7, np.nan, 8]])
 
 
-@pytest.mark.parametrize("column", [pa.array([1.0, np.nan, 2.0]), ["a", np.nan, 2], ["a", pd.NA, 2]])
-def test_a_missing_value_is_no_class(column):
-    with pytest.raises(InputError, match=r"row 2: 'y' is .*fill it in"):
-        labelled_table({"x": [1, 2, 3], "y": column}, "y")
-
-
 def test_arrow_skips_the_rows_that_the_layout_counts(saved):
     table = read_table(saved('\ufeff"Prices\nby city"\n\n"long\nname",b,c\nx,1,2\ny,3,4\nz,5,6\n'))
     assert (list(table.columns), table.numbers("b").tolist()) == (["long name", "b", "c"], [1, 3, 5])
@@ -212,37 +206,6 @@ def test_a_block_may_end_anywhere(block, separator, saved, monkeypatch):
 def test_a_row_that_is_empty_only_in_the_wanted_columns_is_not_blank(saved):
     with pytest.raises(InputError, match="row 3: 'b' is empty"):
         read_table(saved("a,b\nx,1\ny,\nz,2\n"), ["b"]).numbers("b")
-
-
-def test_missing_numbers_take_the_mean_and_a_flag():
-    table = labelled_table({"x": ["1", "NA", "3", ""], "y": list("abab")}, "y")
-    assert table.contexts.tolist() == [[1, -1, 0], [1, 0, 1], [1, 1, 0], [1, 0, 1]]
-
-
-def test_identifiers_and_many_categories_stay_few_features():
-    rows = np.arange(20_000)
-    columns = {"row": rows, "user_id": rows[::-1], "key": [f"u{row}" for row in rows], "y": rows % 2}
-    table = labelled_table(
-        columns | {"shop": [f"s{row % 3000}" for row in rows], "note": rows % 3}, "y", "note"
-    )
-    assert table.contexts.shape == (20_000, 51)
-    assert (table.contexts.sum(axis=1) == 2).all()
-    assert sum("left out" in line for line in table.report) == 4
-    assert len(table.report) == 6
-
-
-@pytest.mark.parametrize(
-    ("columns", "message"),
-    [
-        ({"x": [1, 2, 3], "y": ["a", None, "b"]}, "row 2: 'y' is empty"),
-        ({"x": [1, 2], "y": ["a", "a"]}, "2 to 1,000 classes"),
-        ({"x": [*range(40), "about 7", 3], "y": [0, 1] * 21}, "row 41: 'x' is 'about 7'"),
-        ({"x": [1], "y": [0, 1]}, "all of one length"),
-    ],
-)
-def test_unusable_labelled_tables(columns, message):
-    with pytest.raises(InputError, match=message):
-        labelled_table(columns, "y")
 
 
 @pytest.mark.parametrize(

@@ -89,8 +89,8 @@ def allocate(
     table = read_table(data, wanted, **reading)
     if len(table.columns) < len(wanted):
         raise InputError("a column is given twice among the trials, successes, variant and group")
-    tried, won = _counts(table, table.name(trials)), _counts(table, table.name(successes))
-    table.refuse(table.name(successes), won > tried, "there cannot be more successes than trials")
+    n_trials, n_successes = _counts(table, table.name(trials)), _counts(table, table.name(successes))
+    table.refuse(table.name(successes), n_successes > n_trials, "there cannot be more successes than trials")
     groups, group_names = (
         (np.zeros(len(table), int), [None]) if group is None else table.categories(table.name(group))
     )
@@ -100,12 +100,12 @@ def allocate(
     else:
         variants, names = table.categories(table.name(variant))
 
-    cells, variant_of_row = np.unique(groups.astype(np.int64) * len(names) + variants, return_inverse=True)
-    tried, won = _by_variant(table, variant_of_row, tried, won, running_totals)
+    cells, row_cells = np.unique(groups.astype(np.int64) * len(names) + variants, return_inverse=True)
+    n_trials, n_successes = _by_variant(table, row_cells, n_trials, n_successes, running_totals)
     labels = [names[position] for position in cells % len(names)]
     starts = np.searchsorted(cells // len(names), np.arange(len(group_names) + 1))
     tests = [
-        analyse_test(name, labels[start:end], tried[start:end], won[start:end], pair)
+        analyse_test(name, labels[start:end], n_trials[start:end], n_successes[start:end], pair)
         for name, start, end in zip(group_names, starts[:-1], starts[1:], strict=True)
     ]
     if single := sum(len(test.variant) == 1 for test in tests):
@@ -121,33 +121,33 @@ def _counts(table: Table, name: str) -> Floats:
 
 
 def _by_variant(
-    table: Table, variant_of_row: Codes, tried: Floats, won: Floats, running_totals: bool | None
+    table: Table, variants: Codes, n_trials: Floats, n_successes: Floats, running_totals: bool | None
 ) -> tuple[Floats, Floats]:
     """The trials and successes of each variant, from those of its rows."""
     if running_totals is not None:
         checks.flag("running_totals", running_totals)
-    if (count := int(variant_of_row.max()) + 1) == len(table):
-        order = np.argsort(variant_of_row)
-        return tried[order], won[order]
+    if (count := int(variants.max()) + 1) == len(table):
+        order = np.argsort(variants)
+        return n_trials[order], n_successes[order]
     if running_totals:
         table.notes.append(f"each variant's row with the most trials was used: {count:,} of {len(table):,}")
-        largest = np.lexsort((won, tried, variant_of_row))[np.bincount(variant_of_row).cumsum() - 1]
-        return tried[largest], won[largest]
-    if running_totals is None and _look_like_running_totals(variant_of_row, tried, won):
+        largest = np.lexsort((n_successes, n_trials, variants))[np.bincount(variants).cumsum() - 1]
+        return n_trials[largest], n_successes[largest]
+    if running_totals is None and _look_like_running_totals(variants, n_trials, n_successes):
         raise InputError(
             "the rows of each variant grow as running totals do, and adding those up would count trials "
             "twice; give --running-totals (running_totals=True) to use each variant's largest row, or "
             "--no-running-totals (running_totals=False) to add the rows up"
         )
     table.notes.append(f"rows of one variant were added up: {len(table):,} rows make {count:,}")
-    return np.bincount(variant_of_row, tried).astype(np.float64), np.bincount(variant_of_row, won).astype(
-        np.float64
-    )
+    return np.bincount(variants, n_trials).astype(float), np.bincount(variants, n_successes).astype(float)
 
 
-def _look_like_running_totals(variant_of_row: Codes, tried: Floats, won: Floats) -> bool:
+def _look_like_running_totals(variants: Codes, n_trials: Floats, n_successes: Floats) -> bool:
     """Successes and failures both rise from row to row, or both fall where the newest row comes first."""
-    order = np.argsort(variant_of_row, kind="stable")
-    steps = np.diff(np.stack([won, tried - won])[:, order])[:, np.diff(variant_of_row[order]) == 0]
+    order = np.argsort(variants, kind="stable")
+    steps = np.diff(np.stack([n_successes, n_trials - n_successes])[:, order])[
+        :, np.diff(variants[order]) == 0
+    ]
     changes = steps[:, steps.any(axis=0)]
     return changes.size > 0 and any((sign * changes >= 0).all(axis=0).mean() >= _MOSTLY for sign in (1, -1))

@@ -7,11 +7,11 @@ from typing import Any
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.text import aligned, printable
-from bandit_gym.offline.ope import targets
-from bandit_gym.offline.ope.intervals import Interval, bounded_interval
-from bandit_gym.offline.ope.logs import Log, own_generator
+from bandit_gym.offline.ope import target_policies
+from bandit_gym.offline.ope.confidence_intervals import Interval, bounded_interval
+from bandit_gym.offline.ope.importance_weights import ImportanceWeights, importance_weights
+from bandit_gym.offline.ope.logs import Log, independent_generator
 from bandit_gym.offline.ope.reward_model import Predictions, RewardModel
-from bandit_gym.offline.ope.weights import Weights, weigh
 from bandit_gym.tables.table import Floats
 
 _TITLES = {"ips": "IPS", "snips": "SNIPS", "direct": "direct method", "doubly_robust": "doubly robust"}
@@ -91,25 +91,27 @@ def estimate(
     >>> round(estimate(log, action="shown", reward="click", propensity="chance").ips.value, 4)
     0.6667
     """
-    random = own_generator(seed)
+    random = independent_generator(seed)
     if policy is not None and policy_probability is not None:
         raise InputError("give either policy or policy_probability, not both")
-    policy = targets.UNIFORM if policy is None else policy
-    column = policy if isinstance(policy, str) and not targets.is_uniform(policy) else policy_probability
+    policy = target_policies.UNIFORM if policy is None else policy
+    column = (
+        policy if isinstance(policy, str) and not target_policies.is_uniform(policy) else policy_probability
+    )
     log = Log(data, action, reward, propensity, context, reward_range, [column] if column else [], **reading)
     if policy_probability is None:
-        target = targets.target_for(log, policy, arms)
+        target = target_policies.target_policy(log, policy, arms)
     else:
-        target = targets.column_of_probabilities(log, log.table.name(policy_probability))
-    weights = weigh(log, target.logged)
-    ips, snips = _weighted(log, weights)
+        target = target_policies.column_of_probabilities(log, log.table.name(policy_probability))
+    weights = importance_weights(log, target.logged)
+    ips, snips = _ips_and_snips(log, weights)
     direct = doubly_robust = None
-    if target.chances is None:
+    if target.probabilities is None:
         notes = ["the direct and doubly robust estimates need the target's probability of every arm"]
     else:
         features = log.features()
-        predictions = RewardModel(log, features, random).predict(target.chances)
-        direct, doubly_robust = _modelled(log, weights, predictions)
+        predictions = RewardModel(log, features, random).predict(target.probabilities)
+        direct, doubly_robust = _direct_and_doubly_robust(log, weights, predictions)
         model = "a ridge regression for each arm" if features else "each arm's mean reward, with no context"
         notes = [
             f"the direct method is only as good as its model ({model}); its interval leaves out that bias"
@@ -132,7 +134,7 @@ def estimate(
     )
 
 
-def _weighted(log: Log, weights: Weights) -> tuple[Interval, Interval]:
+def _ips_and_snips(log: Log, weights: ImportanceWeights) -> tuple[Interval, Interval]:
     terms = weights.values * log.rewards
     value = float(terms.sum()) / weights.total
     ips = _mean_of(terms, weights.typical, log)
@@ -141,7 +143,9 @@ def _weighted(log: Log, weights: Weights) -> tuple[Interval, Interval]:
     return ips, bounded_interval(value, variance, 1 / weights.effective_size, log.reward_range)
 
 
-def _modelled(log: Log, weights: Weights, model: Predictions) -> tuple[Interval, Interval]:
+def _direct_and_doubly_robust(
+    log: Log, weights: ImportanceWeights, model: Predictions
+) -> tuple[Interval, Interval]:
     # The direct method is itself a weighted mean of rewards, which tells how much their noise moves it.
     typical = float(model.influence @ model.influence) / len(log)
     variance = float((model.expected + model.influence * model.residuals).var()) / len(log)

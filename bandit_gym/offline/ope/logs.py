@@ -8,9 +8,9 @@ import numpy as np
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.tables.features import Features
+from bandit_gym.tables.features import FeatureEncoder
+from bandit_gym.tables.names import tidy
 from bandit_gym.tables.table import Floats, read_table
-from bandit_gym.tables.text import tidy
 
 _SMALLEST_PROPENSITY = 1e-30  # Squares of weighted rewards stay finite.
 _STREAM = int.from_bytes(b"logs")
@@ -77,9 +77,9 @@ class Log:
             )
         return position
 
-    def features(self) -> Features | None:
+    def features(self) -> FeatureEncoder | None:
         """The context, encoded for a reward model."""
-        return Features(self._context_table, self._context_names) if self._context_names else None
+        return FeatureEncoder(self._context_table, self._context_names) if self._context_names else None
 
     def contexts(self, agent: Any = None) -> Floats | None:
         """The context as it was logged, with its columns in the order that the agent knows them by."""
@@ -132,7 +132,7 @@ class Log:
         return low, high
 
 
-def own_generator(seed: int) -> np.random.Generator:
+def independent_generator(seed: int) -> np.random.Generator:
     """Not `default_rng(seed)`, whose numbers would echo those of a log simulated from the same seed."""
     return np.random.default_rng(np.random.SeedSequence(checks.seed("seed", seed), spawn_key=(_STREAM,)))
 

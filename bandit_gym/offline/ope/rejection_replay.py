@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.text import printable
-from bandit_gym.offline.ope.intervals import Interval, bounded_interval
-from bandit_gym.offline.ope.logs import Log, own_generator
-from bandit_gym.offline.ope.targets import UNIFORM, own_copy, target_for
-from bandit_gym.offline.ope.weights import weigh
+from bandit_gym.offline.ope.confidence_intervals import Interval, bounded_interval
+from bandit_gym.offline.ope.importance_weights import importance_weights
+from bandit_gym.offline.ope.logs import Log, independent_generator
+from bandit_gym.offline.ope.target_policies import UNIFORM, copy_of_agent, target_policy
 from bandit_gym.tables.table import Floats
 
 
@@ -56,28 +56,30 @@ def replay(
     """Let a copy of `agent` learn from a log as it would have live. The arguments are those of `estimate`."""
     if not (hasattr(agent, "act") and hasattr(agent, "update")):
         raise InputError(f"the agent is {shown(agent)}; give one with the methods act and update")
-    random = own_generator(seed)
+    random = independent_generator(seed)
     log = Log(data, action, reward, propensity, context, reward_range, **reading)
     # A learner may try any of its arms, so the log must cover them as it would for a uniform target.
-    coverage = target_for(log, UNIFORM, getattr(agent, "arms", None)).logged
-    weigh(log, coverage)
+    coverage = target_policy(log, UNIFORM, getattr(agent, "arms", None)).logged
+    importance_weights(log, coverage)
     smallest = log.propensities[coverage > 0].min()
     offered = np.flatnonzero(random.random(len(log)) * log.propensities < smallest)
-    learner = own_copy(agent)
+    learner = copy_of_agent(agent)
     contexts = log.contexts(learner)
     kept, actions = [], []
     for position in offered.tolist():
         with log.naming_row(position):
             seen = None if contexts is None else contexts[position]
-            weighs = getattr(learner, "needs_propensity", False)
-            chances = dict(zip(learner.arms, learner.probabilities(seen), strict=True)) if weighs else {}
+            needs_propensity = getattr(learner, "needs_propensity", False)
+            probabilities = (
+                dict(zip(learner.arms, learner.probabilities(seen), strict=True)) if needs_propensity else {}
+            )
             arm = learner.act(seen)
             if log.logged_position(arm) == log.actions[position]:
                 learner.update(
                     arm,
                     float(log.rewards[position]),
                     seen,
-                    **({"propensity": chances[arm]} if weighs else {}),
+                    **({"propensity": probabilities[arm]} if needs_propensity else {}),
                 )
                 kept.append(position)
                 actions.append(arm)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.offline.ope.logs import Log
-from bandit_gym.tables.features import Features
+from bandit_gym.tables.features import FeatureEncoder
 from bandit_gym.tables.table import Codes, Floats
 
 FOLDS = 5
@@ -35,7 +35,7 @@ class Predictions:
 class RewardModel:
     """Passes over the log in chunks, so that the features of all rows never exist at once."""
 
-    def __init__(self, log: Log, features: Features | None, random: np.random.Generator) -> None:
+    def __init__(self, log: Log, features: FeatureEncoder | None, random: np.random.Generator) -> None:
         self._log, self._features = log, features
         self._arms, self._dim = len(log.arms), len(features.names) if features else 1
         if FOLDS * self._arms * self._dim**2 > _MOST_MOMENTS:
@@ -45,22 +45,22 @@ class RewardModel:
             )
         self._folds = random.integers(FOLDS, size=len(log), dtype=np.uint8)
 
-    def predict(self, chances: Any) -> Predictions:
-        """`chances` is as in `Target`."""
-        gram, moment, demand = self._moments(chances)
-        weights, ridge = _cross_fit(gram, moment)
-        reach = np.linalg.solve(gram.sum(axis=0) + ridge, demand[..., None])[..., 0]
-        by_arm = weights.transpose(1, 0, 2).reshape(self._arms, -1)
-        by_cell = weights.reshape(-1, self._dim)
+    def predict(self, probabilities: Any) -> Predictions:
+        """`probabilities` is as in `TargetPolicy`."""
+        gram, moment, target_features = self._moments(probabilities)
+        coefficients, ridge = _cross_fit(gram, moment)
+        influence_coefficients = np.linalg.solve(gram.sum(axis=0) + ridge, target_features[..., None])[..., 0]
+        by_arm = coefficients.transpose(1, 0, 2).reshape(self._arms, -1)
+        by_cell = coefficients.reshape(-1, self._dim)
         out = Predictions(*np.empty((3, len(self._log))))
         for rows, x, cells in self._chunks():
             folds = self._folds[rows].astype(np.intp)
-            if chances.shape[0] > 1:
+            if probabilities.shape[0] > 1:
                 folds += FOLDS * np.arange(len(x))
-            mixed = (_part(chances, rows) @ by_arm).reshape(-1, self._dim)
+            mixed = (_part(probabilities, rows) @ by_arm).reshape(-1, self._dim)
             out.expected[rows] = _dot(x, mixed, folds)
             out.residuals[rows] = self._log.rewards[rows] - _dot(x, by_cell, cells)
-            out.influence[rows] = _dot(x, reach, self._log.actions[rows])
+            out.influence[rows] = _dot(x, influence_coefficients, self._log.actions[rows])
         return out
 
     def _chunks(self) -> Iterator[tuple[slice, Floats, Codes]]:
@@ -71,16 +71,17 @@ class RewardModel:
             cells = self._folds[rows].astype(np.intp) * self._arms + self._log.actions[rows]
             yield rows, self._features.matrix(rows) if self._features else np.ones((len(cells), 1)), cells
 
-    def _moments(self, chances: Any) -> tuple[Floats, Floats, Floats]:
+    def _moments(self, probabilities: Any) -> tuple[Floats, Floats, Floats]:
         """Σxxᵀ and Σxr by fold and arm, and by arm the Σx that the target would meet."""
         count, dim = FOLDS * self._arms, self._dim
-        gram, moment, demand = (
+        gram, moment, target_features = (
             np.zeros((count, dim, dim)),
             np.zeros((count, dim)),
             np.zeros((self._arms, dim)),
         )
         for rows, x, cells in self._chunks():
-            demand += _part(chances, rows).T @ (x if chances.shape[0] > 1 else x.sum(axis=0, keepdims=True))
+            met = x if probabilities.shape[0] > 1 else x.sum(axis=0, keepdims=True)
+            target_features += _part(probabilities, rows).T @ met
             sizes, rewards = np.bincount(cells, minlength=count), self._log.rewards[rows]
             if dim == 1:
                 gram[:, 0, 0] += sizes
@@ -92,27 +93,28 @@ class RewardModel:
                 own = slice(ends[cell] - sizes[cell], ends[cell])
                 gram[cell] += x[own].T @ x[own]
                 moment[cell] += rewards[own] @ x[own]
-        return gram.reshape(FOLDS, -1, dim, dim), moment.reshape(FOLDS, -1, dim), demand
+        return gram.reshape(FOLDS, -1, dim, dim), moment.reshape(FOLDS, -1, dim), target_features
 
 
 def _cross_fit(gram: Floats, moment: Floats) -> tuple[Floats, Floats]:
-    """Weights by fold and arm, shrunk towards the mean reward by the ridge that predicts best."""
+    """Coefficients by fold and arm, shrunk towards the mean reward by the ridge that predicts best."""
     other_gram, other_moment = gram.sum(axis=0) - gram, moment.sum(axis=0) - moment
     mean = other_moment[..., 0].sum(axis=1) / np.maximum(other_gram[..., 0, 0].sum(axis=1), 1)
     other_moment[..., 0] += _INTERCEPT_RIDGE * mean[:, None]
     fits = []
     for strength in _RIDGES:
         ridge = np.diag([_INTERCEPT_RIDGE, *[strength] * (gram.shape[-1] - 1)])
-        weights = np.linalg.solve(other_gram + ridge, other_moment[..., None])
-        held_out_error = (weights * (gram @ weights - 2 * moment[..., None])).sum()  # Less the constant Σr².
-        fits.append((held_out_error, weights[..., 0], ridge))
+        coefficients = np.linalg.solve(other_gram + ridge, other_moment[..., None])
+        # The constant Σr² is left out.
+        held_out_error = (coefficients * (gram @ coefficients - 2 * moment[..., None])).sum()
+        fits.append((held_out_error, coefficients[..., 0], ridge))
     return min(fits, key=lambda fit: fit[0])[1:]
 
 
-def _part(chances: Any, rows: slice) -> Any:
-    return chances[rows] if chances.shape[0] > 1 else chances
+def _part(probabilities: Any, rows: slice) -> Any:
+    return probabilities[rows] if probabilities.shape[0] > 1 else probabilities
 
 
-def _dot(x: Floats, weights: Floats, which: Codes) -> Floats:
-    """Each row of features times its own row of weights."""
-    return np.asarray(np.einsum("ij,ij->i", x, weights.take(which, axis=0)))
+def _dot(x: Floats, coefficients: Floats, which: Codes) -> Floats:
+    """Each row of features times its own row of coefficients."""
+    return np.asarray(np.einsum("ij,ij->i", x, coefficients.take(which, axis=0)))

@@ -13,7 +13,7 @@ _FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Weights:
+class ImportanceWeights:
     """`typical` is the weight of a row drawn in proportion to weight: Σw² / Σw."""
 
     values: Floats
@@ -26,7 +26,7 @@ class Weights:
         return self.total / self.typical
 
 
-def weigh(log: Log, target: Floats) -> Weights:
+def importance_weights(log: Log, target: Floats) -> ImportanceWeights:
     """Weights average 1 only if the log could play whatever the target does, so that is checked."""
     values = target / log.propensities
     rows, total, squares = len(values), float(values.sum()), float(values @ values)
@@ -44,7 +44,7 @@ def weigh(log: Log, target: Floats) -> Weights:
             f"estimate would be biased: {cause}. Use a randomised log, with each action's true propensity "
             f"and one spelling for each of its arms, {shown(log.arms)}"
         )
-    weights = Weights(values, total, squares / total, [])
+    weights = ImportanceWeights(values, total, squares / total, [])
     if gap > max(3 * error, 1e-3):
         weights.notes.append(
             f"the mean weight is {mean:.3g} ± {2 * error:.2g} and should be 1; check the propensities"

@@ -60,7 +60,7 @@ def policy_value(
             np.add(counts, problem.prior.ravel(), out=states[:, :-1])
             flow = _probabilities(choose(states), len(ranks), problem.n_arms) * reach[ranks, None]
             reward = np.zeros(1)
-            Call(_spread, terms, problem.prior, ranks, counts, flow, next_reach, reward).run()
+            Call(_propagate, terms, problem.prior, ranks, counts, flow, next_reach, reward).run()
             value += discount**steps * reward[0]
         reach = next_reach
     return float(value)
@@ -106,7 +106,7 @@ def _probabilities(answer: Any, rows: int, n_arms: int) -> Array:
 
 
 @kernel
-def _spread(
+def _propagate(
     terms: Array, prior: Array, ranks: Array, counts: Array, flow: Array, next_reach: Array, reward: Array
 ) -> None:
     """Send the probability `flow[state, arm]` of each pull on to its two outcomes."""
