@@ -72,6 +72,13 @@ def test_a_sharp_beta_beats_a_uniform_with_its_mean(trials, rate):
     assert probabilities[0] == pytest.approx(rate, abs=1e-10)
 
 
+def test_a_sharp_arm_keeps_its_tail_wherever_the_edges_fall():
+    random = np.random.default_rng(0)
+    for location, scale in zip(random.normal(size=300), 10 ** random.uniform(-6, -2, 300), strict=True):
+        found = argmax_probabilities(scores("norm", [], [0, location], [1, scale]))
+        assert found[1] == pytest.approx(stats.norm.cdf(location / np.hypot(1, scale)), abs=1e-10)
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("arms", [2, 7, 500])
 def test_one_table_serves_many_sets_of_arms(arms, mirrored):

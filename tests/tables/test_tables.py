@@ -34,10 +34,10 @@ SAVED = {
     "blank rows": CLEAN.replace("NA\n", "NA\n\n   \n,,\n") + "\n\n",
     "stray spaces": CLEAN.replace("Köln,", " Köln , ").replace('",', '", ').replace("price", " price "),
     "a space before a row's first quotation mark": CLEAN.replace('\n"', '\n "'),
-    "aligned with spaces": FRAME.to_csv(sep="|", index=False)
-    .replace("Paris, TX", '"Paris, TX"')
-    .replace("|", "   ")
-    .replace("\n", "  \n "),
+    "aligned with spaces": (
+        'city        price    kind\n Köln        1.5     None  \n"Paris, TX" 2000.25  NA\n'
+        " Köln       -3       None\n Oslo        4.125   big\n"
+    ),
     "one trailing separator": CLEAN.replace("NA\n", "NA, ,\n"),
     "letter case": CLEAN.replace("kind", "KIND").replace("-3,None", "-3,NONE"),
     "separate accent": CLEAN.replace("ö", "o\u0308", 1),
