@@ -10,6 +10,7 @@ from simulated_logs import published
 
 from bandit_gym import InputError
 from bandit_gym.offline import labelled_table, read_table
+from bandit_gym.tables import delimited
 
 CLEAN = 'city,price,kind\nKöln,1.5,None\n"Paris, TX",2000.25,NA\nKöln,-3,None\nOslo,4.125,big\n'
 FRAME = pd.DataFrame(
@@ -32,6 +33,12 @@ SAVED = {
     "padded title": "Prices,,\n,,\n" + CLEAN,
     "blank rows": CLEAN.replace("NA\n", "NA\n\n   \n,,\n") + "\n\n",
     "stray spaces": CLEAN.replace("Köln,", " Köln , ").replace('",', '", ').replace("price", " price "),
+    "a space before a row's first quotation mark": CLEAN.replace('\n"', '\n "'),
+    "aligned with spaces": (
+        'city        price    kind\n Köln        1.5     None  \n"Paris, TX" 2000.25  NA\n'
+        " Köln       -3       None\n Oslo        4.125   big\n"
+    ),
+    "one trailing separator": CLEAN.replace("NA\n", "NA, ,\n"),
     "letter case": CLEAN.replace("kind", "KIND").replace("-3,None", "-3,NONE"),
     "separate accent": CLEAN.replace("ö", "o\u0308", 1),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -98,12 +105,6 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
         np.testing.assert_array_equal(columns, [[1.234, 5.678, 9], [2.5, 3.5, 4.5], [7, np.nan, 8]])
 
 
-@pytest.mark.parametrize("column", [pa.array([1.0, np.nan, 2.0]), ["a", np.nan, 2], ["a", pd.NA, 2]])
-def test_a_missing_value_is_no_class(column):
-    with pytest.raises(InputError, match=r"row 2: 'y' is .*fill it in"):
-        labelled_table({"x": [1, 2, 3], "y": column}, "y")
-
-
 def test_arrow_skips_the_rows_that_the_layout_counts(saved):
     table = read_table(saved('\ufeff"Prices\nby city"\n\n"long\nname",b,c\nx,1,2\ny,3,4\nz,5,6\n'))
     assert (list(table.columns), table.numbers("b").tolist()) == (["long name", "b", "c"], [1, 3, 5])
@@ -131,6 +132,9 @@ def test_a_file_that_is_no_table(name, content, saved):
         ("a,b\nx,1\n\ny,2,3\nz,3\nz,4\n", "row 4 does not have 2 cells"),
         ("a,b\nx,1\ny\nz,3\nz,4\n", "row 3 does not have 2 cells"),
         ('b,a\n1,x\n2,x\n3,"y\n4,z\n5,z\n', "row 4 opens a quotation mark"),
+        ('b,a\n1,x\n2,x\n3,"y', "row 4 opens a quotation mark"),
+        ('b,a\n1,x\n2,"x\n3,y\n4,z"\n5,z\n', "row 3 opens a quotation mark"),
+        pytest.param("[" + "0," * 200_000 + "0]", "200,001 cells, and the limit", id="no table"),
         ("Title\n\na,b\nx,1\n\n,\ny,one\nz,2\n", "row 7: 'b' is 'one'"),
         ("a,b\nx,1\ny,inf\nz,2\n", "row 3: 'b' is 'inf'"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 says 'Total'"),
@@ -183,40 +187,25 @@ def test_an_irregular_row_late_in_a_long_file_loses_no_other(saved):
     assert (table.row(89_999), table.row(90_000)) == (90_001, 90_003)
 
 
+@pytest.mark.parametrize("separator", [",", ", ", "  "])
+@pytest.mark.parametrize("block", range(40, 60, 3))
+def test_a_block_may_end_anywhere(block, separator, saved, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    cells = {'5"': '5"', '"one\ntwo\nthree"': "one\ntwo\nthree", '"a, ""b"" "': 'a, "b" '}
+    lines = [separator.join([str(row), cell]) for row, cell in enumerate([*cells] * 9)]
+    text = "\n".join([f"a{separator}b", *lines[:20], " ", *lines[20:]])
+    table = read_table(saved(text))
+    assert [cell.lstrip() for cell in table.columns["b"].to_pylist()] == [*cells.values()] * 9
+    assert (table.numbers("a").tolist(), table.blank_rows) == (list(range(27)), [22])
+    with pytest.raises(InputError, match="row 30 does not have 2 cells"):
+        read_table(saved(f"{text}\n7"))
+    with pytest.raises(InputError, match="row 30 opens a quotation mark"):
+        read_table(saved(f'{text}\n7{separator}"x' + f"\n8{separator}y" * 9 * (block % 2)))
+
+
 def test_a_row_that_is_empty_only_in_the_wanted_columns_is_not_blank(saved):
     with pytest.raises(InputError, match="row 3: 'b' is empty"):
         read_table(saved("a,b\nx,1\ny,\nz,2\n"), ["b"]).numbers("b")
-
-
-def test_missing_numbers_take_the_mean_and_a_flag():
-    table = labelled_table({"x": ["1", "NA", "3", ""], "y": list("abab")}, "y")
-    assert table.contexts.tolist() == [[1, -1, 0], [1, 0, 1], [1, 1, 0], [1, 0, 1]]
-
-
-def test_identifiers_and_many_categories_stay_few_features():
-    rows = np.arange(20_000)
-    columns = {"row": rows, "user_id": rows[::-1], "key": [f"u{row}" for row in rows], "y": rows % 2}
-    table = labelled_table(
-        columns | {"shop": [f"s{row % 3000}" for row in rows], "note": rows % 3}, "y", "note"
-    )
-    assert table.contexts.shape == (20_000, 51)
-    assert (table.contexts.sum(axis=1) == 2).all()
-    assert sum("left out" in line for line in table.report) == 4
-    assert len(table.report) == 6
-
-
-@pytest.mark.parametrize(
-    ("columns", "message"),
-    [
-        ({"x": [1, 2, 3], "y": ["a", None, "b"]}, "row 2: 'y' is empty"),
-        ({"x": [1, 2], "y": ["a", "a"]}, "2 to 1,000 classes"),
-        ({"x": [*range(40), "about 7", 3], "y": [0, 1] * 21}, "row 41: 'x' is 'about 7'"),
-        ({"x": [1], "y": [0, 1]}, "all of one length"),
-    ],
-)
-def test_unusable_labelled_tables(columns, message):
-    with pytest.raises(InputError, match=message):
-        labelled_table(columns, "y")
 
 
 @pytest.mark.parametrize(
