@@ -66,3 +66,11 @@ def uniform_arms(n_arms, horizon):
 def regrets(agent, horizon, runs):
     results = bandit_gym.evaluate(uniform_arms(agent.n_arms, horizon), {"agent": agent}, runs=runs, workers=1)
     return results["agent"].final_regret
+
+
+def replay(agent, rewards):
+    arms = []
+    for reward in rewards:
+        arms.append(agent.act())
+        agent.update(arms[-1], reward)
+    return arms

@@ -5,8 +5,7 @@ import copy
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import play
-from histories import regrets
+from histories import regrets, replay
 
 import bandit_gym
 from bandit_gym import planning
@@ -40,7 +39,7 @@ def test_gittins_past_its_table_plays_alike_on_lanes_and_live():
     for run in (0, 15):
         agent = copy.deepcopy(trained)
         agent.reseed(results.run_seed(run))
-        assert play(agent, results["gittins"].rewards[run]) == results["gittins"].actions[run].tolist()
+        assert replay(agent, results["gittins"].rewards[run]) == results["gittins"].actions[run].tolist()
 
 
 def test_gittins_is_optimal_for_discounted_reward():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from histories import (
     regrets,
+    replay,
 )
 
 from bandit_gym import InputError, agents, planning
@@ -25,14 +26,6 @@ WITH_HORIZON = [BayesOptimal, FiniteHorizonGittins, KnowledgeGradient, QLearning
 
 
 ALL = [*WITH_HORIZON, lambda arms, horizon, seed: Gittins(arms, 0.9, seed=seed)]
-
-
-def play(agent, rewards):
-    arms = []
-    for reward in rewards:
-        arms.append(agent.act())
-        agent.update(arms[-1], reward)
-    return arms
 
 
 def expected_scores(kind, posterior, steps_left):
@@ -65,9 +58,9 @@ def test_scores_follow_any_updates(kind):
 @pytest.mark.parametrize("make", ALL)
 def test_copies_carry_on_alike(make):
     agent = make(["b", "a"], 12, seed=0)
-    play(agent, [1, 0, 0, 1])
+    replay(agent, [1, 0, 0, 1])
     twins = copy.deepcopy(agent), pickle.loads(pickle.dumps(agent)), agent
-    assert len({tuple(play(twin, [0, 0, 1, 0, 0, 1, 0, 0])) for twin in twins}) == 1
+    assert len({tuple(replay(twin, [0, 0, 1, 0, 0, 1, 0, 0])) for twin in twins}) == 1
 
 
 @pytest.mark.parametrize("make", ALL)
@@ -85,7 +78,7 @@ def test_a_bad_update_changes_nothing(make, arm, reward):
 @pytest.mark.parametrize("kind", WITH_HORIZON)
 def test_the_horizon_is_final(kind):
     agent = kind(2, 3, seed=0)
-    play(agent, [1, 0, 1])
+    replay(agent, [1, 0, 1])
     before = pickle.dumps(agent)
     for call in (agent.act, agent.scores, lambda: agent.update(0, 1)):
         with pytest.raises(InputError, match="reached its horizon"):

@@ -87,10 +87,12 @@ def test_loading_for_each_request_plays_at_the_logged_chances(tmp_path):
 
 @pytest.mark.parametrize(("seed", "streams"), [(None, 2), (0, 1)])
 def test_a_file_of_the_first_release_goes_by_its_constructors_seed(seed, streams, tmp_path):
-    Random(WIDE, seed=seed).save(path := tmp_path / "agent.npz")
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    header = json.loads(arrays["bandit_gym_agent"].item())
-    del header["agent"]["seeded"], header["agent"]["feature_names"]
-    np.savez(path, **arrays | {"bandit_gym_agent": json.dumps(header)})
+    agent = {
+        "class": "Random",
+        "parameters": {"arms": WIDE, "seed": seed},
+        "stream": [7, 0],
+        "waiting": [0, -1, 0],
+    }
+    header = json.dumps({"format": 1, "agent": agent})
+    np.savez(path := tmp_path / "agent.npz", bandit_gym_agent=header, context=np.zeros((0, 1)))
     assert len({tuple(choices(load(path))) for _ in range(2)}) == streams

@@ -74,7 +74,7 @@ def test_a_discount_counts_updates_in_the_order_given():
         agent.update_many(arms[order], rewards[order])
         weights = 0.99 ** np.arange(199, -1, -1)
         np.testing.assert_allclose(
-            agent.state.memory.total[:, 0], np.bincount(arms[order], weights * rewards[order])
+            agent.state.posterior.sums.total[:, 0], np.bincount(arms[order], weights * rewards[order])
         )
 
 
