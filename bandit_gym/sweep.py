@@ -18,13 +18,17 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation import Results, plots, report, resume, storage
-from bandit_gym.evaluation.arena import Env, survey
-from bandit_gym.evaluation.entrants import check_entrants
-from bandit_gym.evaluation.feedback import checked_feedback
-from bandit_gym.evaluation.kept import Kept
-from bandit_gym.evaluation.race import run_races
-from bandit_gym.evaluation.study import MEASURES, Study, is_column
+from bandit_gym.evaluation.results import plots
+from bandit_gym.evaluation.results import html_report
+from bandit_gym.experiment import resume
+from bandit_gym.evaluation.results import storage
+from bandit_gym.evaluation import Results
+from bandit_gym.evaluation.spec import Env, survey
+from bandit_gym.evaluation.validation import check_entrants
+from bandit_gym.evaluation.delay import checked_feedback
+from bandit_gym.experiment.checkpoint import Kept
+from bandit_gym.evaluation.evaluate import run_races
+from bandit_gym.evaluation.results.sweep_results import MEASURES, Study, is_column
 from bandit_gym.experiment import SETTINGS, Experiment
 
 MAX_CELLS = 1000
@@ -63,7 +67,7 @@ def run(experiment: Experiment, out: str | PathLike[str], workers: int | None = 
             arena = survey(env, None)
             feedback = checked_feedback(plain.delay, plain.batch_size, arena)
             check_entrants(plain.build_agents(env), arena, feedback)
-    files = [_CSV, _TEXT, SETTINGS, report.FILE, *map(_plot_file, MEASURES)]
+    files = [_CSV, _TEXT, SETTINGS, html_report.FILE, *map(_plot_file, MEASURES)]
     storage.check_folder(out, files, _holds_a_sweep)
     with resume.keeping(experiment.model_dump(), out) as kept:
         study = _study(experiment, shared, own, _summaries(parts, workers, kept))
@@ -73,7 +77,7 @@ def run(experiment: Experiment, out: str | PathLike[str], workers: int | None = 
             for measure in study.measures:
                 plots.save(partial(study.plot, measure), draft / _plot_file(measure))
             experiment.write_settings(draft)
-            report.write(study, draft, map(_plot_file, study.measures))
+            html_report.write(study, draft, map(_plot_file, study.measures))
     for measure in set(MEASURES) - set(study.measures):  # An earlier sweep's would pass for this one's.
         (out / _plot_file(measure)).unlink(missing_ok=True)
     return study

@@ -13,7 +13,7 @@ import gymnasium as gym
 import bandit_gym
 from bandit_gym.agents import BUILT_IN, Agent
 from bandit_gym.envs import BanditEnv
-from bandit_gym.evaluation.records import Estimate
+from bandit_gym.evaluation.results.agent_result import Estimate
 from bandit_gym.lineup import candidates
 
 RUNS = 1024

@@ -17,7 +17,7 @@ from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, Widened
 from bandit_gym.core.random.rng import NEXT_EPISODE, Rng, stream
 from bandit_gym.envs.base import BanditEnv
 from bandit_gym.envs.engine import Simulation
-from bandit_gym.envs.wrapping import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
+from bandit_gym.envs.wrapper_stack import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import checked_problem, layer_start
 

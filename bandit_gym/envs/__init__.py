@@ -4,12 +4,12 @@ from functools import partial
 
 from bandit_gym.envs.adversarial import AdversarialBandit
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.beliefs import InformationSpace
-from bandit_gym.envs.changing import RandomWalkBandit, SwitchingBandit
-from bandit_gym.envs.contextual import DiscreteContextBandit
+from bandit_gym.envs.beta_posteriors import InformationSpace
+from bandit_gym.envs.nonstationary import RandomWalkBandit, SwitchingBandit
+from bandit_gym.envs.contextual.base import DiscreteContextBandit
 from bandit_gym.envs.custom import CustomBandit
-from bandit_gym.envs.dataset import DatasetBandit
-from bandit_gym.envs.features import LinearBandit, LogisticBandit, WheelBandit
+from bandit_gym.envs.contextual.dataset import DatasetBandit
+from bandit_gym.envs.contextual.linear import LinearBandit, LogisticBandit, WheelBandit
 from bandit_gym.envs.information_state import (
     BayesBernoulliBandit,
     InformationState,

@@ -10,7 +10,7 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.changing import PhasedMeans
+from bandit_gym.envs.nonstationary import PhasedMeans
 from bandit_gym.envs.engine import Problem
 
 # The second arm collects a long record of zeros, which an index never forgives, and then is the best.

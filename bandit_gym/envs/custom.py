@@ -14,7 +14,7 @@ from bandit_gym.core.lanes import Array, Shared
 from bandit_gym.core.maths import log
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.changing import last_at_most
+from bandit_gym.envs.nonstationary import last_at_most
 from bandit_gym.envs.stationary import GivenMeans
 
 # Quantiles are evenly spaced in log-odds, which is dense in the tails, where they move fastest.

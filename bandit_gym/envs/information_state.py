@@ -11,10 +11,10 @@ from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array, new_turn
 from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
-from bandit_gym.envs.beliefs import Beliefs, InformationSpace
+from bandit_gym.envs.beta_posteriors import Beliefs, InformationSpace
 from bandit_gym.envs.stationary import BernoulliBandit
 from bandit_gym.envs.vector import BanditVectorEnv
-from bandit_gym.envs.wrapping import Env, declared_horizon, is_bare, wrappers_of
+from bandit_gym.envs.wrapper_stack import Env, declared_horizon, is_bare, wrappers_of
 
 
 class InformationState(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

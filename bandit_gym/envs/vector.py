@@ -15,7 +15,7 @@ from bandit_gym.core.lanes import Array
 from bandit_gym.envs import rendering
 from bandit_gym.envs.base import BanditEnv, checked_action, draw_seeds, reset_needed
 from bandit_gym.envs.engine import Simulation
-from bandit_gym.envs.wrapping import Env, declared_horizon, is_bare
+from bandit_gym.envs.wrapper_stack import Env, declared_horizon, is_bare
 
 MAX_ENVS = 10**7
 MAX_CELLS = 10**8  # Arms, features and hidden parameters, over all episodes.

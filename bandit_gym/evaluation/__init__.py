@@ -1,7 +1,7 @@
 """Races agents on an environment, and reports their regret."""
 
-from bandit_gym.evaluation.race import evaluate
-from bandit_gym.evaluation.records import AgentResult, Estimate
-from bandit_gym.evaluation.results import Results
+from bandit_gym.evaluation.evaluate import evaluate
+from bandit_gym.evaluation.results.agent_result import AgentResult, Estimate
+from bandit_gym.evaluation.results.results import Results
 
 __all__ = ["AgentResult", "Estimate", "Results", "evaluate"]

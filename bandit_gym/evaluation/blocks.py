@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.evaluation.plan import Plan
-from bandit_gym.evaluation.tally import Batch
+from bandit_gym.evaluation.metrics.recorder import Batch
 
 type Report = Callable[[int], object]  # It is told of further steps that have been played.
 type Batches = Generator[Batch, None, None]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from bandit_gym.core.jit.vectors import padded
 from bandit_gym.core.lanes import Array
-from bandit_gym.evaluation.arena import Arena
-from bandit_gym.evaluation.feedback import Feedback
+from bandit_gym.evaluation.spec import Arena
+from bandit_gym.evaluation.delay import Feedback
 
 _MOST_BATCHES = 256
 _MOST_CELLS = 2**19

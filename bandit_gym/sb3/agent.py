@@ -21,10 +21,10 @@ from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, Turn, new_turn
 from bandit_gym.envs import InformationSpace
 from bandit_gym.envs.base import checked_action
-from bandit_gym.envs.beliefs import Beliefs
-from bandit_gym.evaluation.arena import Arena
-from bandit_gym.sb3.drawing import Drawing
-from bandit_gym.sb3.normalising import Normalising
+from bandit_gym.envs.beta_posteriors import Beliefs
+from bandit_gym.evaluation.spec import Arena
+from bandit_gym.sb3.action_sampling import Drawing
+from bandit_gym.sb3.vec_normalize import Normalising
 
 
 @compiled

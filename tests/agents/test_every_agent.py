@@ -12,7 +12,7 @@ from helpers import if_weighted, play
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import BUILT_IN
-from bandit_gym.evaluation import compiled_loop
+from bandit_gym.evaluation.loops import compiled_loop
 
 HORIZON = 30
 REQUIRED = {"horizon": HORIZON, "budget": HORIZON, "discount": 0.9, "window": 8}

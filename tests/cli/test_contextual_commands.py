@@ -11,7 +11,7 @@ from helpers import python
 
 from bandit_gym import InputError, Results
 from bandit_gym.cli import main
-from bandit_gym.envs.dataset import generated_table
+from bandit_gym.envs.contextual.dataset import generated_table
 from bandit_gym.experiment import Experiment
 from bandit_gym.lineup import suitable_agents
 

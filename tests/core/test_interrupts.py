@@ -13,8 +13,8 @@ import pytest
 from helpers import python
 
 from bandit_gym.agents import UCB1, Exp3, LinUCB, NeuralLinear, SuccessiveHalving, load
-from bandit_gym.core.files.drafts import drafting
-from bandit_gym.evaluation import resume
+from bandit_gym.core.files.atomic_writes import drafting
+from bandit_gym.experiment import resume
 
 
 def interrupt(after, work):
@@ -103,14 +103,14 @@ KILLED = """
 import os, pathlib, sys
 import numpy as np
 from bandit_gym.core.files import archive
-from bandit_gym.core.files import drafts
+from bandit_gym.core.files import atomic_writes
 
 def die(*_): os.kill(os.getpid(), 9)
 
 if sys.argv[1] == "saving":
     os.fsync = die
     archive.write(pathlib.Path("out/agent"), "kind", {}, {})
-with drafts.drafting(pathlib.Path("out")) as draft:
+with atomic_writes.drafting(pathlib.Path("out")) as draft:
     for name in "ab":
         (draft / name).write_text("new")
     if sys.argv[1] == "writing":

@@ -20,9 +20,11 @@ from joblib import Parallel, delayed, parallel_config
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import UCB1, EpsilonGreedy
 from bandit_gym.cli import main
-from bandit_gym.evaluation import cluster, kept, scheduler
-from bandit_gym.evaluation.parcels import Packer
-from bandit_gym.evaluation.race import Race, run_races
+from bandit_gym.evaluation.distributed import dispatch
+from bandit_gym.experiment import checkpoint
+from bandit_gym.evaluation.distributed import dask_scheduler
+from bandit_gym.evaluation.distributed.serialisation import Packer
+from bandit_gym.evaluation.evaluate import Race, run_races
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +93,7 @@ def test_both_loops_give_the_local_results_in_waves(client, env, monkeypatch):
         with parallel_config(backend="dask"):
             assert_same(evaluate(env, agents, **options), expected)
         assert tasks_done(client) - before == len(Race(env, agents, **options).unplayed) == 6
-        monkeypatch.setattr(cluster, "_WAVE_BLOCKS", 2)
+        monkeypatch.setattr(dispatch, "_WAVE_BLOCKS", 2)
 
 
 def test_killed_workers_change_nothing(client, env, tmp_path):
@@ -112,7 +114,7 @@ def test_killed_workers_change_nothing(client, env, tmp_path):
 
 def test_a_sweep_of_outside_agents_is_interrupted_and_resumes(client, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(kept, "_WORTHWHILE_SECONDS", 0)
+    monkeypatch.setattr(checkpoint, "_WORTHWHILE_SECONDS", 0)
     Path("cluster_neighbour.py").write_text("def arm(steps):\n    return steps % 2\n")
     Path("mine.py").write_text(
         f"""
@@ -166,7 +168,7 @@ def test_a_later_race_starts_before_an_earlier_one_is_over(client, env, tmp_path
 
 def test_a_worker_with_other_versions_is_refused(client, env):
     def claim(version):
-        from bandit_gym.evaluation.build import this_build
+        from bandit_gym.evaluation.versions import this_build
 
         this_build()["numpy"] = version
 
@@ -209,11 +211,11 @@ def test_only_a_backend_that_the_user_chose_counts(env):
     agents = {"ucb": UCB1(3), "plain": plain()}
     expected = evaluate(env, agents, runs=15)
     with parallel_config(n_jobs=2):
-        assert not cluster.is_chosen()
-    assert Parallel(2, prefer="threads")(delayed(cluster.is_chosen)() for _ in range(2)) == [False, False]
+        assert not dispatch.is_chosen()
+    assert Parallel(2, prefer="threads")(delayed(dispatch.is_chosen)() for _ in range(2)) == [False, False]
     for backend in ("threading", "sequential"):
         with parallel_config(backend=backend):
-            assert cluster.is_chosen()
+            assert dispatch.is_chosen()
             assert_same(evaluate(env, agents, runs=15), expected)
 
 
@@ -224,7 +226,7 @@ def test_no_scheduler_and_no_dask_are_explained(capsys, monkeypatch, tmp_path):
         assert not out.exists()
         return capsys.readouterr().err
 
-    monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(dask_scheduler, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

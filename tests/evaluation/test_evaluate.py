@@ -269,7 +269,7 @@ def test_worker_processes_give_the_same_results(tmp_path):
         """
 import os, pathlib, runpy, sys
 import gymnasium as gym, numpy as np, bandit_gym
-from bandit_gym.evaluation import gymnasium_loop
+from bandit_gym.evaluation.loops import gymnasium_loop
 
 UCBV = runpy.run_path(sys.argv[1])["UCBV"]
 def make(seed):

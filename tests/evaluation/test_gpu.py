@@ -11,7 +11,8 @@ from gpu_problems import ENVIRONMENTS
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import UCB1, EpsilonGreedy, Exp3, GradientBandit, LinUCB, Random
 from bandit_gym.core.gpu import cuda as launcher
-from bandit_gym.evaluation import gpu_loop, tally
+from bandit_gym.evaluation.loops import gpu_loop
+from bandit_gym.evaluation.metrics import recorder
 
 pytest.importorskip("numba_cuda")
 from cuda.bindings.driver import CUresult
@@ -70,7 +71,7 @@ def test_each_environment(simulated, env_id):
 
 
 def test_many_arms_a_thinned_curve_and_short_launches(simulated, monkeypatch):
-    monkeypatch.setattr(tally, "MAX_POINTS", 200)
+    monkeypatch.setattr(recorder, "MAX_POINTS", 200)
     monkeypatch.setattr(gpu_loop, "_SCORES_A_LAUNCH", 10_000)
     agent = EpsilonGreedy(70)
     agent.update(69, 1.0)

@@ -10,7 +10,7 @@ from prizes import prize_bandit
 from bandit_gym import evaluate
 from bandit_gym.agents import UCB1, EpsilonGreedy, GradientBandit, Random
 from bandit_gym.core.gpu import cuda as launcher
-from bandit_gym.evaluation import gpu_loop
+from bandit_gym.evaluation.loops import gpu_loop
 
 pytest.importorskip("numba_cuda")
 from numba import cuda

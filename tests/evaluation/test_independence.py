@@ -21,7 +21,7 @@ from scipy import stats
 
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import UCB1, EpsilonGreedy, Random
-from bandit_gym.evaluation import gymnasium_loop
+from bandit_gym.evaluation.loops import gymnasium_loop
 
 ARMS, STEPS, RUNS = 1000, 4, 12
 GLOBAL = np.random.default_rng()

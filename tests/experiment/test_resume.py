@@ -14,9 +14,10 @@ from helpers import python
 
 from bandit_gym.agents import UCB1, SuccessiveHalving
 from bandit_gym.cli import main
-from bandit_gym.evaluation import kept, resume
-from bandit_gym.evaluation.imports import Imports, changed_import
-from bandit_gym.evaluation.race import Race
+from bandit_gym.experiment import checkpoint
+from bandit_gym.experiment import resume
+from bandit_gym.experiment.import_log import Imports, changed_import
+from bandit_gym.evaluation.evaluate import Race
 from bandit_gym.experiment import Experiment
 
 # A block is two runs here. The file `trap` holds the number of the run at which to stop, and how.
@@ -61,7 +62,7 @@ SWEEP = "delay = { sweep = [0, 1] }\n" + EXPERIMENT
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(kept, "_WORTHWHILE_SECONDS", 0)
+    monkeypatch.setattr(checkpoint, "_WORTHWHILE_SECONDS", 0)
     Path("coin.py").write_text(AGENT)
     Path("race.toml").write_text(EXPERIMENT)
 
@@ -175,7 +176,7 @@ def test_compiled_blocks_come_back_exactly_though_a_twin_run_removes_them(tmp_pa
     agents = {"ucb": UCB1(400), "halving": SuccessiveHalving(400, 4000)}
 
     def race():
-        return Race(env, agents, runs=320, trace=True, kept=kept.Kept(tmp_path / "kept", "digest", 0))
+        return Race(env, agents, runs=320, trace=True, kept=checkpoint.Kept(tmp_path / "kept", "digest", 0))
 
     whole, resumed, robbed = race().run(progress=False), race(), race()
     assert len(resumed.unplayed) == 1
@@ -189,7 +190,7 @@ def test_compiled_blocks_come_back_exactly_though_a_twin_run_removes_them(tmp_pa
 
 
 def test_short_work_writes_nothing(run, monkeypatch):
-    monkeypatch.setattr(kept, "_WORTHWHILE_SECONDS", 10**6)
+    monkeypatch.setattr(checkpoint, "_WORTHWHILE_SECONDS", 10**6)
     assert "resume" not in run("--out", "out", stop_at=5)[1].err
     assert not Path("out").exists()
 

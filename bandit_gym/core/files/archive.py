@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bandit_gym.core.checks import InputError
-from bandit_gym.core.files.drafts import draft_in
+from bandit_gym.core.files.atomic_writes import draft_in
 from bandit_gym.core.lanes import Array
 
 _DAMAGE = (

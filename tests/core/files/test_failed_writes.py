@@ -12,7 +12,7 @@ import pytest
 from bandit_gym import evaluate
 from bandit_gym.agents import UCB1
 from bandit_gym.cli import main
-from bandit_gym.core.files.drafts import WriteError, drafting
+from bandit_gym.core.files.atomic_writes import WriteError, drafting
 
 NOBODY = 65534
 RACE = {"runs": 4, "environment": {"id": "MAB-Bernoulli-v0", "probs": [0.2, 0.8], "horizon": 20}}
