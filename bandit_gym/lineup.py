@@ -1,4 +1,4 @@
-"""The agents that `bandit-gym compare` races, set to suit the environment's rewards."""
+"""The agents that `bandit-gym compare` evaluates, set to suit the environment's rewards."""
 
 import math
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from bandit_gym.agents.nonstationary import MAX_WINDOW
-from bandit_gym.contextual_lineup import by_context, feature_agents
-from bandit_gym.envs import BanditEnv, BanditVectorEnv
+from bandit_gym.envs import BanditEnv, BanditVectorEnv, WheelBandit
 
-_SAMPLE_SIZE = 2048
+_REWARD_SAMPLE_SIZE = 2048
+_CONTEXT_SAMPLE_SIZE = 256
 _MOST_AGENTS = 8
+_PRIOR_DEVIATIONS = 2  # An untrained prediction is this many times as uncertain as a reward.
 
 # The leaders of experiments/leaderboard.py, after the baselines that everyone asks about. Agents
 # that cannot take the rewards are passed over, and so is IDS, which would take all the time.
@@ -34,9 +35,9 @@ def suitable_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
     if not env.problem.context_size:
         return _context_free_agents(env)
     if env.observation_space.shape:
-        return feature_agents(env) | {"Thompson without context": _context_free_agents(env)["Thompson"]}
+        return _feature_agents(env) | {"Thompson without context": _context_free_agents(env)["Thompson"]}
     agents = _context_free_agents(env, _MOST_AGENTS - 1)
-    return by_context(agents) | {"Thompson without context": agents["Thompson"]}
+    return _by_context(agents) | {"Thompson without context": agents["Thompson"]}
 
 
 def _context_free_agents(env: BanditEnv, most: int = _MOST_AGENTS) -> dict[str, dict[str, Any]]:
@@ -93,11 +94,36 @@ def candidates(env: BanditEnv) -> dict[str, dict[str, Any]]:
 
 def _reward_scale(env: BanditEnv) -> tuple[float, float]:
     """The mean and deviation of the rewards of random play, rounded to the deviation's second digit."""
-    episodes = max(2, _SAMPLE_SIZE // env.n_arms)
+    episodes = max(2, _REWARD_SAMPLE_SIZE // env.n_arms)
     sampler = BanditVectorEnv(env, episodes, "SameStep")
     sampler.reset(seed=0)
-    arms = np.random.default_rng(0).integers(env.n_arms, size=(-(-_SAMPLE_SIZE // episodes), episodes))
+    arms = np.random.default_rng(0).integers(env.n_arms, size=(-(-_REWARD_SAMPLE_SIZE // episodes), episodes))
     rewards = np.array([sampler.step(row)[1] for row in arms])
     spread = float(rewards.std()) or 1.0
     digits = 1 - math.floor(math.log10(spread))
     return round(float(rewards.mean()), digits), round(spread, digits)
+
+
+def _feature_agents(env: BanditEnv) -> dict[str, dict[str, Any]]:
+    """Agent settings by name. Each agent learns the rewards' scale, so only the features' is measured."""
+    shared, intercept = getattr(env, "arm_features", False), isinstance(env, WheelBandit)
+    contexts, _ = BanditVectorEnv(env, _CONTEXT_SAMPLE_SIZE).reset(seed=0)
+    squared_length = np.square(contexts).sum(axis=1).mean() / (env.n_arms if shared else 1) + intercept
+    ridge = float(f"{squared_length / _PRIOR_DEVIATIONS**2:.2g}")
+    model = {"ridge": ridge, "intercept": intercept}
+    agents: dict[str, dict[str, Any]] = {
+        "linear greedy": {"type": "LinEpsilonGreedy", "epsilon": 0, **model},
+        "linear ε-greedy": {"type": "LinEpsilonGreedy", **model},
+        "LinUCB": {"type": "LinUCB", "alpha": 1, "adaptive": True, **model},
+        "curious LinUCB": {"type": "LinUCB", "alpha": 2, "adaptive": True, **model},
+        "LinTS": {"type": "LinTS", "scale": 0.5, "adaptive": True, **model},
+        "SquareCB": {"type": "SquareCB", **model},
+    }
+    if env.reward_bounds[0] >= 0 and env.reward_bounds[1] <= 1:
+        agents["LogisticTS"] = {"type": "LogisticTS", "scale": 0.5, **model, "ridge": ridge / 4}
+    return agents
+
+
+def _by_context(agents: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """The same agents, with a copy for each discrete context."""
+    return {f"{name} by context": {"type": "PerContext", "agent": agent} for name, agent in agents.items()}

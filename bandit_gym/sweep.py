@@ -1,7 +1,7 @@
 """Sweeps: an experiment in which some values are `{ sweep = [...] }`, run for each combination.
 
 A cell is one agent with one value for each sweep of its own and of the setting, which is the
-environment and the feedback. All cells play the same runs.
+environment and the delay. All cells play the same runs.
 """
 
 import copy
@@ -18,21 +18,22 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from bandit_gym.core.checks import InputError, shown
-from bandit_gym.evaluation.results import plots
-from bandit_gym.evaluation.results import html_report
-from bandit_gym.experiment import resume
-from bandit_gym.evaluation.results import storage
+from bandit_gym.envs.wrapper_stack import Env
 from bandit_gym.evaluation import Results
-from bandit_gym.evaluation.spec import Env, survey
-from bandit_gym.evaluation.validation import check_entrants
-from bandit_gym.evaluation.delay import checked_feedback
-from bandit_gym.experiment.checkpoint import Kept
-from bandit_gym.evaluation.evaluate import run_races
-from bandit_gym.evaluation.results.sweep_results import MEASURES, Study, is_column
-from bandit_gym.experiment import SETTINGS, Experiment
+from bandit_gym.evaluation.delay import checked_delay
+from bandit_gym.evaluation.evaluator import run_evaluations
+from bandit_gym.evaluation.results import html_report, plots, storage
+from bandit_gym.evaluation.results.storage import SETTINGS
+from bandit_gym.evaluation.results.sweep_results import MEASURES, SweepResults, is_column
+from bandit_gym.evaluation.spec import spec_of
+from bandit_gym.evaluation.validation import check_agents
+from bandit_gym.experiment import Experiment, resume
+from bandit_gym.experiment.checkpoint import Checkpoint
+from bandit_gym.experiment.fingerprint import Fingerprint
 
 MAX_CELLS = 1000
 _CSV, _TEXT = "sweep.csv", "sweep.txt"
+_HELD_BYTES = 2**28  # Of the environments' tables. Any further ones are read again in their turn.
 _AGENTS_AT_ONCE = 16  # Enough to keep the workers busy, and few enough for their curves to stay small.
 
 
@@ -56,51 +57,74 @@ def has_sweeps(experiment: Experiment) -> bool:
     return any(_axes(experiment.model_dump()))
 
 
-def run(experiment: Experiment, out: str | PathLike[str], workers: int | None = None) -> Study:
+def run(
+    experiment: Experiment,
+    out: str | PathLike[str],
+    workers: int | None = None,
+    *,
+    fingerprint: Fingerprint | None = None,
+) -> SweepResults:
     """Check every cell, evaluate them, and write the tables, plots and settings: all of them, or none."""
     if experiment.bounds:
         raise InputError("a sweep has no regret curves to draw bounds on; leave bounds out")
     out, (shared, own) = Path(out), _divided_axes(experiment)
     parts = list(_parts(experiment, shared, own))
-    for (setting, plain, _), env in _with_environments(parts):
-        with _blaming(setting):
-            arena = survey(env, None)
-            feedback = checked_feedback(plain.delay, plain.batch_size, arena)
-            check_entrants(plain.build_agents(env), arena, feedback)
+    held = _check(parts)
     files = [_CSV, _TEXT, SETTINGS, html_report.FILE, *map(_plot_file, MEASURES)]
     storage.check_folder(out, files, _holds_a_sweep)
-    with resume.keeping(experiment.model_dump(), out) as kept:
-        study = _study(experiment, shared, own, _summaries(parts, workers, kept))
+    with resume.checkpointing(fingerprint or Fingerprint(experiment.model_dump()), out) as checkpoint:
+        results = _sweep_results(experiment, shared, own, _summaries(parts, held, workers, checkpoint))
         with storage.replacing(out, _holds_a_sweep) as draft:
-            storage.write_rows(draft / _CSV, study.rows())
-            (draft / _TEXT).write_text(f"{study}\n", encoding="utf-8")
-            for measure in study.measures:
-                plots.save(partial(study.plot, measure), draft / _plot_file(measure))
+            storage.write_rows(draft / _CSV, results.rows())
+            (draft / _TEXT).write_text(f"{results}\n", encoding="utf-8")
+            for measure in results.measures:
+                plots.save(partial(results.plot, measure), draft / _plot_file(measure))
             experiment.write_settings(draft)
-            html_report.write(study, draft, map(_plot_file, study.measures))
-    for measure in set(MEASURES) - set(study.measures):  # An earlier sweep's would pass for this one's.
+            html_report.write(results, draft, map(_plot_file, results.measures))
+    for measure in set(MEASURES) - set(results.measures):  # An earlier sweep's would pass for this one's.
         (out / _plot_file(measure)).unlink(missing_ok=True)
-    return study
+    return results
 
 
-def _summaries(parts: list[_Part], workers: int | None, kept: Kept) -> list[Any]:
-    """Each part's cells and notes: as an interrupted run kept them, or else by evaluating it."""
-    summaries = [kept.of_part(index).summary() for index in range(len(parts))]
+def _check(parts: list[_Part]) -> dict[str, Env]:
+    """Refuse a bad cell before any work. Return the environments, as many as memory allows."""
+    held, room = dict[str, Env](), _HELD_BYTES
+    for part, env in _with_environments(parts, {}):
+        with _blaming(part.setting):
+            spec = spec_of(env, None)
+            delay = checked_delay(part.experiment.delay, part.experiment.batch_size, spec)
+            check_agents(part.experiment.build_agents(env), spec, delay)
+        if (key := _environment_key(part)) not in held:
+            size = _bytes(spec.problem)
+            if size <= room or not held:  # The first is needed at once, however large.
+                held[key], room = env, room - size
+    return held
+
+
+def _bytes(value: Any) -> int:
+    return sum(map(_bytes, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
+
+
+def _summaries(
+    parts: list[_Part], held: dict[str, Env], workers: int | None, checkpoint: Checkpoint
+) -> list[Any]:
+    """Each part's cells and notes: as an interrupted run saved them, or else by evaluating it."""
+    summaries = [checkpoint.of_part(index).load_summary() for index in range(len(parts))]
     missing = [index for index, summary in enumerate(summaries) if summary is None]
-    built = _with_environments(parts[index] for index in missing)
-    races = (
-        part.experiment.race(env, part.experiment.build_agents(env), kept.of_part(index))
+    built = _with_environments((parts[index] for index in missing), held)
+    evaluations = (
+        part.experiment.evaluation(env, part.experiment.build_agents(env), checkpoint.of_part(index))
         for index, (part, env) in zip(missing, built, strict=True)
     )
     total = sum(len(parts[index].labels) for index in missing)
     with (
         tqdm(total=total, unit=" cells", delay=2, leave=False) as bar,
-        closing(run_races(races, workers)) as outcomes,
+        closing(run_evaluations(evaluations, workers)) as outcomes,
     ):
         for index in missing:
             with _blaming(parts[index].setting):
                 summaries[index] = _summary(parts[index], next(outcomes))
-            kept.of_part(index).keep_summary(summaries[index])
+            checkpoint.of_part(index).save_summary(summaries[index])
             bar.update(len(parts[index].labels))
     return summaries
 
@@ -114,25 +138,27 @@ def _summary(part: _Part, results: Results) -> dict[str, list[Any]]:
     return {"cells": cells, "notes": [_with_values(note, part.setting) for note in results.notes]}
 
 
-def _study(
+def _sweep_results(
     experiment: Experiment, shared: list[_Axis], own: dict[str, list[_Axis]], summaries: list[Any]
-) -> Study:
+) -> SweepResults:
     cells = [cell for summary in summaries for cell in summary["cells"]]
     notes = dict.fromkeys(note for summary in summaries for note in summary["notes"])
     names = {agent: [axis.name for axis in axes] for agent, axes in own.items()}
     facts = experiment.environment.id, experiment.runs, experiment.seed
-    return Study(*facts, [axis.name for axis in shared], names, cells, list(notes))
+    return SweepResults(*facts, [axis.name for axis in shared], names, cells, list(notes))
 
 
-def _with_environments(parts: Iterable[_Part]) -> Iterator[tuple[_Part, Env]]:
+def _with_environments(parts: Iterable[_Part], held: dict[str, Env]) -> Iterator[tuple[_Part, Env]]:
     """Neighbours share an environment where they can, so that its table is read and sent once."""
-    for _, group in itertools.groupby(
-        parts, lambda part: json.dumps(part.experiment.environment.model_dump())
-    ):
+    for key, group in itertools.groupby(parts, _environment_key):
         sharing = list(group)
         with _blaming(sharing[0].setting):
-            env = sharing[0].experiment.environment.build()
+            env = held.pop(key) if key in held else sharing[0].experiment.environment.build()
         yield from ((part, env) for part in sharing)
+
+
+def _environment_key(part: _Part) -> str:
+    return json.dumps(part.experiment.environment.model_dump())
 
 
 def _axes(value: Any, path: tuple[Any, ...] = ()) -> Iterator[_Axis]:

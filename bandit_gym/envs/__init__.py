@@ -4,18 +4,19 @@ from functools import partial
 
 from bandit_gym.envs.adversarial import AdversarialBandit
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.beta_posteriors import InformationSpace
-from bandit_gym.envs.nonstationary import RandomWalkBandit, SwitchingBandit
-from bandit_gym.envs.contextual.base import DiscreteContextBandit
-from bandit_gym.envs.custom import CustomBandit
 from bandit_gym.envs.contextual.dataset import DatasetBandit
-from bandit_gym.envs.contextual.linear import LinearBandit, LogisticBandit, WheelBandit
+from bandit_gym.envs.contextual.discrete import DiscreteContextBandit
+from bandit_gym.envs.contextual.linear import LinearBandit, LogisticBandit
+from bandit_gym.envs.contextual.wheel import WheelBandit
+from bandit_gym.envs.custom import CustomBandit
+from bandit_gym.envs.information_space import InformationSpace
 from bandit_gym.envs.information_state import (
     BayesBernoulliBandit,
     InformationState,
     InformationVectorEnv,
     draws_from_prior,
 )
+from bandit_gym.envs.nonstationary import RandomWalkBandit, SwitchingBandit
 from bandit_gym.envs.stationary import BernoulliBandit, GaussianBandit
 from bandit_gym.envs.vector import BanditVectorEnv
 

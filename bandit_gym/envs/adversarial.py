@@ -10,8 +10,8 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.random import Rng
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.nonstationary import PhasedMeans
 from bandit_gym.envs.engine import Problem
+from bandit_gym.envs.nonstationary import PhasedMeans
 
 # The second arm collects a long record of zeros, which an index never forgives, and then is the best.
 _TRAP = ((0.0, 0.0), (1.0, 0.0), (0.5, 1.0))

@@ -128,6 +128,11 @@ class BanditEnv(gym.Env[Any, Any]):
         self._np_random, self._np_random_seed = generator, -1
 
     @property
+    def episode_simulation(self) -> Simulation | None:
+        """What plays the episode, from the first `reset` on."""
+        return self._simulation
+
+    @property
     def means(self) -> Array:
         """Each arm's expected reward at the next step."""
         return self._present().world.means[:, 0].copy()

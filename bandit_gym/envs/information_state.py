@@ -11,7 +11,8 @@ from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array, new_turn
 from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
-from bandit_gym.envs.beta_posteriors import Beliefs, InformationSpace
+from bandit_gym.envs.beta_posteriors import BetaPosteriors
+from bandit_gym.envs.information_space import InformationSpace
 from bandit_gym.envs.stationary import BernoulliBandit
 from bandit_gym.envs.vector import BanditVectorEnv
 from bandit_gym.envs.wrapper_stack import Env, declared_horizon, is_bare, wrappers_of
@@ -71,28 +72,28 @@ class InformationState(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         self.observation_space = InformationSpace(self.n_arms, self.horizon, prior, encoding)
         self.prior = self.observation_space.prior
         self.posterior_reward = checks.flag("posterior_reward", posterior_reward)
-        self._beliefs = Beliefs(self.observation_space, new_turn(1))
+        self._posteriors = BetaPosteriors(self.observation_space, new_turn(1))
         self._started, self._steps_left = False, 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         _, info = self.env.reset(seed=seed, options=options)
-        self._beliefs.begin()
+        self._posteriors.begin()
         self._started, self._steps_left = True, self.horizon
-        return self._beliefs.observations[0].copy(), info
+        return self._posteriors.observations[0].copy(), info
 
     def step(self, action: Any) -> tuple[Array, SupportsFloat, bool, bool, dict[str, Any]]:
         if not self._steps_left:
             raise reset_needed(self._started, self.horizon)
-        arm, beliefs = checked_action(action, self.n_arms), self._beliefs
+        arm, posteriors = checked_action(action, self.n_arms), self._posteriors
         _, outcome, terminated, truncated, info = self.env.step(arm)
-        beliefs.learn_one(arm, outcome)
+        posteriors.learn_one(arm, outcome)
         self._steps_left -= 1
         if not self._steps_left:
             terminated, truncated = True, False
-        reward = beliefs.expected_reward.item() if self.posterior_reward else float(outcome)
-        return beliefs.observations[0].copy(), reward, terminated, truncated, info
+        reward = posteriors.expected_reward.item() if self.posterior_reward else float(outcome)
+        return posteriors.observations[0].copy(), reward, terminated, truncated, info
 
 
 class BayesBernoulliBandit(BernoulliBandit):
@@ -125,21 +126,21 @@ class BayesBernoulliBandit(BernoulliBandit):
         )
         self.observation_space = InformationSpace(self.n_arms, self.horizon, self.prior, encoding)
         self.posterior_reward = checks.flag("posterior_reward", posterior_reward)
-        self._beliefs = Beliefs(self.observation_space, new_turn(1))
+        self._posteriors = BetaPosteriors(self.observation_space, new_turn(1))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         _, info = super().reset(seed=seed, options=options)
-        self._beliefs.begin()
-        return self._beliefs.observations[0].copy(), info
+        self._posteriors.begin()
+        return self._posteriors.observations[0].copy(), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         _, outcome, _, ended, info = super().step(action)
-        beliefs = self._beliefs
-        beliefs.learn_one(self._arm[0], outcome)
-        reward = beliefs.expected_reward.item() if self.posterior_reward else outcome
-        return beliefs.observations[0].copy(), reward, ended, False, info
+        posteriors = self._posteriors
+        posteriors.learn_one(self._arm[0], outcome)
+        reward = posteriors.expected_reward.item() if self.posterior_reward else outcome
+        return posteriors.observations[0].copy(), reward, ended, False, info
 
 
 class InformationVectorEnv(BanditVectorEnv):
@@ -156,23 +157,23 @@ class InformationVectorEnv(BanditVectorEnv):
         observer = observers(env)[0]
         self._terminates = self.horizon == observer.horizon  # A time limit may come first.
         self.posterior_reward = observer.posterior_reward
-        self._beliefs = Beliefs(observer.observation_space, self._simulation.turn)
+        self._posteriors = BetaPosteriors(observer.observation_space, self._simulation.turn)
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values)
-        self._beliefs.follow(self._simulation.turn)  # Each may have had to copy it.
+        self._posteriors.follow(self._simulation.turn)  # Each may have had to copy it.
 
     def _begin(self) -> None:
         super()._begin()
-        self._beliefs.begin()
+        self._posteriors.begin()
 
     def _advance(self) -> Array:
         outcomes = super()._advance()
-        self._beliefs.learn()
-        return self._beliefs.expected_reward.copy() if self.posterior_reward else outcomes
+        self._posteriors.learn()
+        return self._posteriors.expected_reward.copy() if self.posterior_reward else outcomes
 
     def _observe(self) -> Array:
-        return self._beliefs.observations.copy()
+        return self._posteriors.observations.copy()
 
 
 def observers(env: Env) -> list[InformationState | BayesBernoulliBandit]:

@@ -1,6 +1,6 @@
-"""Races agents on an environment, and reports their regret."""
+"""Compares agents on an environment, and reports their regret."""
 
-from bandit_gym.evaluation.evaluate import evaluate
+from bandit_gym.evaluation.evaluator import evaluate
 from bandit_gym.evaluation.results.agent_result import AgentResult, Estimate
 from bandit_gym.evaluation.results.results import Results
 

@@ -7,29 +7,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from scipy.special import betainc
 
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.envs import BanditEnv
 from bandit_gym.envs.engine import Problem
-from bandit_gym.envs.information_state import InformationState, draws_from_prior, observers
-from bandit_gym.envs.wrapper_stack import Env as Env
-from bandit_gym.envs.wrapper_stack import declared_horizon, is_bare
-from bandit_gym.planning import optimal_value
-from bandit_gym.planning.states import checked_problem
+from bandit_gym.envs.information_state import InformationState, observers
+from bandit_gym.envs.make import make_env
+from bandit_gym.envs.wrapper_stack import Env, declared_horizon, is_bare
 
 type OptimalMean = float | Callable[[Any], float]
 
 _LONGEST_UNDECLARED_EPISODE = 1_000_000
-_QUICK_PLAN_PULLS = 10**9  # About a second of dynamic programming.
-_QUICK_PLAN_LAYER = 2 * 10**7
-_QUADRATURE_POINTS = 2**14
 
 
 @dataclass(frozen=True)
-class Arena:
+class EnvironmentSpec:
     """
     Attributes:
         bandit: the inner environment, if it is one of ours.
@@ -74,21 +67,7 @@ class Arena:
         return self.bandit.problem.context_size
 
 
-def make_env(env_id: str, **arguments: Any) -> Env:
-    """`gym.make`, with the nearest known ids for an unknown one."""
-    if ":" not in env_id and env_id not in gym.registry:
-        try:
-            gym.spec(env_id)
-        except gym.error.Error:
-            checks.choice("environment", env_id, (name for name in gym.registry if _is_ours(name)))
-    return gym.make(env_id, **arguments)
-
-
-def _is_ours(env_id: str) -> bool:
-    return str(gym.registry[env_id].entry_point).startswith("bandit_gym.")
-
-
-def survey(env: Env | str, optimal_mean: OptimalMean | None) -> Arena:
+def spec_of(env: Env | str, optimal_mean: OptimalMean | None) -> EnvironmentSpec:
     env = make_env(env) if isinstance(env, str) else env
     if not isinstance(env, gym.Env):
         raise InputError(f"env is {shown(env)}; give an id, or one environment from gym.make")
@@ -112,22 +91,7 @@ def survey(env: Env | str, optimal_mean: OptimalMean | None) -> Arena:
     horizon = longest if bare else _episode_length(env, name, longest)
     if bandit is not None and horizon < longest and bandit.problem_over(horizon) is not bandit.problem:
         env = gym.wrappers.TimeLimit(env, horizon)  # From which alone the bandit can learn of its early end.
-    return Arena(env, name, n_actions, horizon, bandit, bare, optimal_mean)
-
-
-def bayes_optimal_regret(arena: Arena) -> float | None:
-    """The least regret that can be expected, where arms come from the observed prior and it is quick."""
-    if not arena.bare or not draws_from_prior(arena.env):
-        return None
-    problem = checked_problem(arena.n_actions, arena.horizon, observers(arena.env)[0].prior)
-    pulls = problem.decision_states * problem.n_arms
-    if pulls > _QUICK_PLAN_PULLS or problem.last_layer_size > _QUICK_PLAN_LAYER:
-        return None
-    # The best mean's expectation is the integral of its chance of exceeding each level.
-    levels = (np.arange(_QUADRATURE_POINTS) + 0.5) / _QUADRATURE_POINTS
-    pairs, copies = np.unique(problem.prior, axis=0, return_counts=True)
-    all_below = (betainc(pairs[:, :1], pairs[:, 1:], levels) ** copies[:, None]).prod(axis=0)
-    return max(0.0, arena.horizon * float(1 - all_below.mean()) - optimal_value(*problem))
+    return EnvironmentSpec(env, name, n_actions, horizon, bandit, bare, optimal_mean)
 
 
 def fresh_copy(env: Env) -> Env:

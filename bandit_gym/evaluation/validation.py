@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from gymnasium.spaces import Discrete
@@ -13,29 +13,27 @@ from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.text import printable
 from bandit_gym.envs.information_state import observers
 from bandit_gym.envs.wrapper_stack import is_built_in
-from bandit_gym.evaluation.spec import Arena
-from bandit_gym.evaluation.loops.vector_loop import BatchAgent
-from bandit_gym.evaluation.delay import IMMEDIATE, Feedback
+from bandit_gym.evaluation.agent_types import AgentLike, VectorAgent
+from bandit_gym.evaluation.delay import NO_DELAY, Delay
 from bandit_gym.evaluation.seeding.generators import generators_of, global_generators, restoring
-
-type Entrant = Agent | BatchAgent | Callable[[int], Actor]
+from bandit_gym.evaluation.spec import EnvironmentSpec
 
 _SEED = re.compile(r"seed|random|rng|^(_|s|key|args)$", re.IGNORECASE)
 
 
-def check_entrants(agents: Mapping[str, Entrant], arena: Arena, feedback: Feedback) -> None:
+def check_agents(agents: Mapping[str, AgentLike], spec: EnvironmentSpec, delay: Delay) -> None:
     if not isinstance(agents, Mapping) or not agents:
         raise InputError(f'agents is {shown(agents)}; give names and agents, such as {{"ucb": UCB1(10)}}')
-    for name, entrant in agents.items():
+    for name, given in agents.items():
         if not isinstance(name, str) or not name.strip() or printable(name) != name:
             raise InputError(f"an agent's name is {shown(name)}; give one line of text")
         try:
-            agent = entrant if isinstance(entrant, Agent | BatchAgent) else _sample(entrant)
+            agent = given if isinstance(given, Agent | VectorAgent) else _sample(given)
             if isinstance(agent, Agent):
-                check_fit(agent, arena)
-            elif isinstance(agent, BatchAgent):
-                agent.check_fit(arena)
-            if feedback != IMMEDIATE and observers(arena.env) and not isinstance(agent, Agent):
+                check_fit(agent, spec)
+            elif isinstance(agent, VectorAgent):
+                agent.check_fit(spec)
+            if delay != NO_DELAY and observers(spec.env) and not isinstance(agent, Agent):
                 raise InputError(
                     "an information state would show it each reward at once; "
                     "leave out delay and batch_size, or use the plain Bernoulli environment"
@@ -44,61 +42,61 @@ def check_entrants(agents: Mapping[str, Entrant], arena: Arena, feedback: Feedba
             raise InputError(f"agent {name!r}: {error}") from None
 
 
-def runs_compiled(entrant: Entrant, arena: Arena) -> bool:
-    if not (arena.bare and isinstance(entrant, Agent) and entrant.is_compiled()):
+def runs_compiled(given: AgentLike, spec: EnvironmentSpec) -> bool:
+    if not (spec.bare and isinstance(given, Agent) and given.is_compiled()):
         return False
-    return not (entrant.context_size and observers(arena.env))  # It reads the wrapper's observation.
+    return not (given.context_size and observers(spec.env))  # It reads the wrapper's observation.
 
 
-def check_fit(agent: Agent, arena: Arena) -> None:
-    kind, count = type(agent).__name__, arena.n_actions
+def check_fit(agent: Agent, spec: EnvironmentSpec) -> None:
+    kind, count = type(agent).__name__, spec.n_actions
     if agent.n_arms != count:
-        raise InputError(f"it has {agent.n_arms} arms, but {arena.name} has {count}; use {kind}({count})")
+        raise InputError(f"it has {agent.n_arms} arms, but {spec.name} has {count}; use {kind}({count})")
     if set(agent.arms) == set(range(count)) and agent.arms != tuple(range(count)):
         raise InputError(f"its labels {shown(agent.arms)} could be positions or actions; put them in order")
-    if agent.steps_left < arena.horizon:
+    if agent.steps_left < spec.horizon:
         raise InputError(
-            f"it plans for {agent.steps_left:,} more steps, but an episode has {arena.horizon:,}; "
+            f"it plans for {agent.steps_left:,} more steps, but an episode has {spec.horizon:,}; "
             "give it the environment's horizon"
         )
     if agent.context_size:
-        _check_context(agent, arena)
+        _check_context(agent, spec)
     # A wrapper may change the rewards. Then `update` checks each one.
-    if arena.bandit is None or not arena.bare or not is_built_in(agent, "update"):
+    if spec.bandit is None or not spec.bare or not is_built_in(agent, "update"):
         return
-    (low, high), (lowest, highest) = agent.reward_bounds, arena.bandit.reward_bounds
-    if agent.binary_rewards and not arena.bandit.binary_rewards:
+    (low, high), (lowest, highest) = agent.reward_bounds, spec.bandit.reward_bounds
+    if agent.binary_rewards and not spec.bandit.binary_rewards:
         takes = "only rewards of 0 or 1"
     elif max(lowest, Agent.reward_bounds[0]) < low or min(highest, Agent.reward_bounds[1]) > high:
         takes = f"rewards from {low:g} to {high:g}"
     else:
         return
     raise InputError(
-        f"{kind} takes {takes}, but {arena.name} pays from {lowest:g} to {highest:g}; "
+        f"{kind} takes {takes}, but {spec.name} pays from {lowest:g} to {highest:g}; "
         "use an agent for any rewards, such as GaussianThompson"
     )
 
 
-def _check_context(agent: Agent, arena: Arena) -> None:
-    space = arena.env.observation_space
-    if arena.bandit is not None and space == Discrete(1) and not arena.bandit.problem.context_size:
+def _check_context(agent: Agent, spec: EnvironmentSpec) -> None:
+    space = spec.env.observation_space
+    if spec.bandit is not None and space == Discrete(1) and not spec.bandit.problem.context_size:
         raise InputError(
-            f"it reads a context, but {arena.name} has none; use a CB environment, or another agent"
+            f"it reads a context, but {spec.name} has none; use a CB environment, or another agent"
         )
     if isinstance(agent, PerContext):
         if not isinstance(space, Discrete) or space.start != 0 or space.n > agent.n_contexts:
             raise InputError(
-                f"it has {agent.n_contexts} contexts, but {arena.name} observes {space}; "
+                f"it has {agent.n_contexts} contexts, but {spec.name} observes {space}; "
                 "give n_contexts to match, or for features use LinUCB"
             )
-    elif (names := getattr(arena.bandit, "feature_names", None)) and agent.feature_names not in (None, names):
+    elif (names := getattr(spec.bandit, "feature_names", None)) and agent.feature_names not in (None, names):
         raise InputError(
-            f"it has learned from the columns {shown(agent.feature_names)}, but {arena.name} shows "
+            f"it has learned from the columns {shown(agent.feature_names)}, but {spec.name} shows "
             f"{shown(names)}; teach it with those, in that order"
         )
     elif not space.shape or math.prod(space.shape) != agent.context_size:
         raise InputError(
-            f"it reads {agent.context_size} features, but {arena.name} observes {space}; "
+            f"it reads {agent.context_size} features, but {spec.name} observes {space}; "
             "give dim to match, or for discrete contexts use PerContext"
         )
 

@@ -12,9 +12,9 @@ from bandit_gym.core.checks import InputError
 from bandit_gym.core.files import archive
 from bandit_gym.core.lanes import Array
 from bandit_gym.evaluation.blocks import Block
-from bandit_gym.experiment.import_log import Imports
-from bandit_gym.evaluation.metrics.best_arm import Searches
-from bandit_gym.evaluation.metrics.recorder import Batch, Moments
+from bandit_gym.evaluation.metrics.best_arm import Recommendations
+from bandit_gym.evaluation.metrics.block_stats import BlockStats, Moments
+from bandit_gym.experiment.import_log import ImportLog
 
 _KIND, _FORMAT = "bandit_gym_block", 1
 _WORTHWHILE_SECONDS = 2.0
@@ -24,7 +24,7 @@ _NUMBERS = ("optimal_steps", "rewards_changed")
 
 
 @dataclass(frozen=True)
-class Kept:
+class Checkpoint:
     """The blocks of one evaluation or, once it is over, its summary.
 
     A file repeats its full key inside. One that is cut, foreign or gone reads as None.
@@ -39,7 +39,7 @@ class Kept:
     digest: str
     started: float
     part: int = 0
-    imports: Imports = field(default_factory=Imports)
+    imports: ImportLog = field(default_factory=ImportLog)
 
     def of_part(self, part: int) -> Self:
         return replace(self, part=part)
@@ -47,23 +47,23 @@ class Kept:
     def has(self, block: Block) -> bool:
         return self._file(_key(block)).is_file()
 
-    def batch(self, block: Block) -> Batch | None:
-        return self._read(_key(block), lambda numbers, arrays: _batch(len(block.runs), numbers, arrays))
+    def load(self, block: Block) -> BlockStats | None:
+        return self._read(_key(block), lambda numbers, arrays: _stats(len(block.runs), numbers, arrays))
 
-    def keep(self, block: Block, batch: Batch) -> None:
-        arrays = {name: getattr(batch, name) for name in _ARRAYS}
+    def save(self, block: Block, stats: BlockStats) -> None:
+        arrays = {name: getattr(stats, name) for name in _ARRAYS}
         for name in _MOMENTS:
-            moments = getattr(batch, name)
+            moments = getattr(stats, name)
             arrays |= {f"{name}/mean": moments.mean, f"{name}/squares": moments.squares}
-        if batch.searches is not None:
-            arrays |= batch.searches._asdict()
-        self._write(_key(block), {name: getattr(batch, name) for name in _NUMBERS}, arrays)
+        if stats.recommendations is not None:
+            arrays |= stats.recommendations._asdict()
+        self._write(_key(block), {name: getattr(stats, name) for name in _NUMBERS}, arrays)
 
-    def summary(self) -> Any:
+    def load_summary(self) -> Any:
         return self._read("summary", lambda summary, arrays: summary)
 
-    def keep_summary(self, summary: Any) -> None:
-        """Keep these plain values in place of the blocks, whose curves would fill the disk in a sweep."""
+    def save_summary(self, summary: Any) -> None:
+        """Save these plain values in place of the blocks, whose curves would fill the disk in a sweep."""
         if self._write("summary", summary, {}):
             for file in set(self.folder.glob(f"{self.part}-*.npz")) - {self._file("summary")}:
                 file.unlink(missing_ok=True)
@@ -93,11 +93,13 @@ class Kept:
 
 
 def _key(block: Block) -> str:
-    return f"{block.runs.start}:{block.runs.stop} {block.loop.play_batch.__module__} {block.name}"
+    return f"{block.runs.start}:{block.runs.stop} {block.loop.play_block.__module__} {block.name}"
 
 
-def _batch(runs: int, numbers: Mapping[str, Any], arrays: Mapping[str, Array]) -> Batch:
+def _stats(runs: int, numbers: Mapping[str, Any], arrays: Mapping[str, Array]) -> BlockStats:
     fields: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
     fields |= {name: Moments(runs, arrays[f"{name}/mean"], arrays[f"{name}/squares"]) for name in _MOMENTS}
-    searches = Searches(*(arrays[name] for name in Searches._fields)) if "stopped" in arrays else None
-    return Batch(**fields, **numbers, searches=searches)
+    recommendations = (
+        Recommendations(*(arrays[name] for name in Recommendations._fields)) if "stopped" in arrays else None
+    )
+    return BlockStats(**fields, **numbers, recommendations=recommendations)

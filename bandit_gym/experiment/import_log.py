@@ -1,4 +1,4 @@
-"""The modules that were loaded when blocks were kept. After a change to one, the blocks are of other code."""
+"""The modules that were loaded when blocks were saved. A change to one outdates the blocks."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from bandit_gym.core.origins import Origin, origin
 _FILE = "imports.json"
 
 
-class Imports:
+class ImportLog:
     """Notes each module as it was when first seen, since its file may be edited while the work goes on."""
 
     def __init__(self) -> None:

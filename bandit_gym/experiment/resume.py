@@ -1,8 +1,5 @@
-"""Where an unfinished experiment keeps its blocks, and how it knows them for its own."""
+"""Finds the folder of an unfinished experiment's checkpoint, or makes a new one."""
 
-import hashlib
-import json
-import os
 import shutil
 import sys
 import time
@@ -10,24 +7,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from bandit_gym.core.files.atomic_writes import drafting, remove_abandoned_draft
 from bandit_gym.core.text import printable
-from bandit_gym.experiment import plugins
-from bandit_gym.evaluation.versions import this_build
-from bandit_gym.experiment.import_log import changed_import
-from bandit_gym.experiment.checkpoint import Kept
 from bandit_gym.evaluation.results.storage import SETTINGS
+from bandit_gym.experiment.checkpoint import Checkpoint
+from bandit_gym.experiment.fingerprint import Fingerprint
+from bandit_gym.experiment.import_log import changed_import
 
 _PREFIX = ".unfinished-"
 
 
 @contextmanager
-def keeping(settings: dict[str, Any], out: Path) -> Iterator[Kept]:
+def checkpointing(fingerprint: Fingerprint, out: Path) -> Iterator[Checkpoint]:
     """A place in `out` for finished blocks. They are removed on success, and otherwise stay."""
     with drafting(out):  # An unwritable folder is refused before the work.
-        digest = _digest(settings)
+        digest = fingerprint.digest
     folder = _folder(out, digest)
     if file := changed_import(folder):
         print(f"bandit-gym: starting afresh, since {printable(file)} has changed", file=sys.stderr)
@@ -35,7 +30,7 @@ def keeping(settings: dict[str, Any], out: Path) -> Iterator[Kept]:
     if any(folder.glob("*.npz")):
         print(f"bandit-gym: resuming from the finished blocks in {printable(folder)}", file=sys.stderr)
     try:
-        yield Kept(folder, digest, time.monotonic())
+        yield Checkpoint(folder, digest, time.monotonic())
     except BaseException:
         if any(folder.glob("*.npz")):
             print(f"bandit-gym: the same command will resume from {printable(folder)}", file=sys.stderr)
@@ -44,9 +39,9 @@ def keeping(settings: dict[str, Any], out: Path) -> Iterator[Kept]:
 
 
 @contextmanager
-def default_folder(settings: dict[str, Any], name: str) -> Iterator[Path]:
+def default_folder(fingerprint: Fingerprint, name: str) -> Iterator[Path]:
     """The folder in results/ where this experiment was interrupted, or else a new one."""
-    folder = _interrupted_folder(settings) or _claim_folder(name)
+    folder = _interrupted_folder(fingerprint) or _claim_folder(name)
     try:
         yield folder
     finally:
@@ -54,11 +49,12 @@ def default_folder(settings: dict[str, Any], name: str) -> Iterator[Path]:
             folder.rmdir()  # Only if it is empty.
 
 
-def _interrupted_folder(settings: dict[str, Any]) -> Path | None:
+def _interrupted_folder(fingerprint: Fingerprint) -> Path | None:
     # Only a folder that the user names has its results replaced.
     places = [path for path in Path("results").glob(f"*/{_PREFIX}*") if not (path.parent / SETTINGS).exists()]
-    digest = _digest(settings) if places else ""
-    return min((path.parent for path in places if path == _folder(path.parent, digest)), default=None)
+    return min(
+        (path.parent for path in places if path == _folder(path.parent, fingerprint.digest)), default=None
+    )
 
 
 def _claim_folder(name: str) -> Path:
@@ -77,26 +73,3 @@ def _claim_folder(name: str) -> Path:
 
 def _folder(out: Path, digest: str) -> Path:
     return out / f"{_PREFIX}{digest[:16]}"
-
-
-def _digest(settings: dict[str, Any]) -> str:
-    """Of the settings, the contents of the files that they name, and the code."""
-    settings = {key: value for key, value in settings.items() if key != "versions"}  # It sets nothing.
-    digest = hashlib.sha256(json.dumps([settings, this_build()]).encode())
-    for path in dict.fromkeys(_named_files(settings)):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _named_files(value: Any) -> Iterator[Path]:
-    """Any text may be a path, since an outside agent's arguments are its own affair."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _named_files(item)
-    elif isinstance(value, str):
-        # Unlike `Path.is_file`, this takes text that is too long for a name.
-        if os.path.isfile(value):  # noqa: PTH113
-            yield Path(value)
-        elif os.path.isfile(script := value.rpartition(":")[0]):  # noqa: PTH113
-            yield from plugins.sources(Path(script))

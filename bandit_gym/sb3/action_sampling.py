@@ -24,7 +24,7 @@ _CHOOSER = {
 }
 
 
-class Drawing(NamedTuple):
+class ActionSampling(NamedTuple):
     """How `predict` draws: any arm with chance `epsilon`, else from a distribution or else greedily."""
 
     epsilon: float

@@ -21,14 +21,14 @@ from bandit_gym.core.jit.kernel import compiled
 from bandit_gym.core.lanes import Array, PerArm, Turn, new_turn
 from bandit_gym.envs import InformationSpace
 from bandit_gym.envs.base import checked_action
-from bandit_gym.envs.beta_posteriors import Beliefs
-from bandit_gym.evaluation.spec import Arena
-from bandit_gym.sb3.action_sampling import Drawing
-from bandit_gym.sb3.vec_normalize import Normalising
+from bandit_gym.envs.beta_posteriors import BetaPosteriors
+from bandit_gym.evaluation.spec import EnvironmentSpec
+from bandit_gym.sb3.action_sampling import ActionSampling
+from bandit_gym.sb3.vec_normalize import ObservationNormaliser
 
 
 @compiled
-class _Chances(NamedTuple):
+class _Probabilities(NamedTuple):
     """A model's probabilities, in the form that the agents' engine draws from."""
 
     values: PerArm
@@ -65,17 +65,17 @@ class SB3Agent(Seeded):
         if hasattr(model.policy, "lstm_actor"):
             raise InputError("the model is recurrent; write an agent that keeps its memory between steps")
         self.model, self.n_arms = model, int(actions.n)
-        self._normalising = Normalising(model)
+        self._normaliser = ObservationNormaliser(model)
         self.deterministic = checks.flag("deterministic", deterministic)
         if not self.deterministic:
-            Drawing.of(model)  # Refuse now, and not in the first run.
-        self._seat(model.observation_space, np.zeros(1, np.uint64), new_turn(1))
+            ActionSampling.of(model)  # Refuse now, and not in the first run.
+        self._attach(model.observation_space, np.zeros(1, np.uint64), new_turn(1))
         self.reseed(seed)
 
     def __call__(self, counts: ArrayLike) -> Array:
         """For rows [α₁, β₁, …, α_K, β_K, steps left], the arms, or if not deterministic their chances."""
         observations = self._information_space().encode(counts)
-        return self._first_choices(observations) if self.deterministic else self._chances(observations)
+        return self._first_choices(observations) if self.deterministic else self._probabilities(observations)
 
     def count_policy(self, prior: Array, horizon: int) -> Self:
         """What `policy_value` calls, once the horizon is known to fit."""
@@ -85,10 +85,10 @@ class SB3Agent(Seeded):
     def act(self, context: Any = None) -> int:
         """Choose an arm from an observation, or without a posterior to observe, from the updates so far."""
         self._has_observed = not self._ignores_context and np.ndim(context) > 0
-        if self._beliefs is not None and not self._has_observed:
-            if self._beliefs.counts[0, -1] < 1:
+        if self._posteriors is not None and not self._has_observed:
+            if self._posteriors.counts[0, -1] < 1:
                 raise InputError(
-                    f"the model's horizon of {self._beliefs.space.horizon:,} steps is over; call reset()"
+                    f"the model's horizon of {self._posteriors.space.horizon:,} steps is over; call reset()"
                 )
             self.act_on_lanes()
         else:
@@ -99,88 +99,87 @@ class SB3Agent(Seeded):
         """Count the outcome."""
         arm, reward = checked_action(arm, self.n_arms), checks.reward(reward)
         # While it is shown the posterior, the rewards may be rescaled ones, which it does not need.
-        if self._beliefs is not None and (reward in (0, 1) or not self._has_observed):
-            self._beliefs.learn_one(arm, reward)
+        if self._posteriors is not None and (reward in (0, 1) or not self._has_observed):
+            self._posteriors.learn_one(arm, reward)
 
     def reset(self) -> None:
         """Forget the updates, for a new episode."""
-        if self._beliefs is not None:
-            self._beliefs.begin()
+        if self._posteriors is not None:
+            self._posteriors.begin()
 
-    def check_fit(self, arena: Arena) -> None:
-        trained, offered = self.model.observation_space, arena.env.observation_space
-        if self.n_arms != arena.n_actions:
+    def check_fit(self, spec: EnvironmentSpec) -> None:
+        trained, offered = self.model.observation_space, spec.env.observation_space
+        if self.n_arms != spec.n_actions:
             raise InputError(
-                f"the model has {self.n_arms} arms, but {arena.name} has {arena.n_actions}; "
-                "train it on as many"
+                f"the model has {self.n_arms} arms, but {spec.name} has {spec.n_actions}; train it on as many"
             )
         if isinstance(trained, InformationSpace) and (
             isinstance(offered, InformationSpace) or offered == Discrete(1)
         ):
-            _check_horizon(trained, arena.horizon)
+            _check_horizon(trained, spec.horizon)
             if isinstance(offered, InformationSpace):
                 _check_horizon(trained, offered.horizon)
-            if arena.bare and arena.bandit is not None and not arena.bandit.binary_rewards:
-                raise InputError(f"the model counts rewards of 0 or 1, but {arena.name} pays others")
+            if spec.bare and spec.bandit is not None and not spec.bandit.binary_rewards:
+                raise InputError(f"the model counts rewards of 0 or 1, but {spec.name} pays others")
         elif trained != offered:
             raise InputError(
-                f"the model observes {trained}, but {arena.name} gives {offered}; "
+                f"the model observes {trained}, but {spec.name} gives {offered}; "
                 "wrap the environment as it was for training"
             )
 
-    def seated(self, arena: Arena, seeds: Array, turn: Turn) -> Self:
-        agent = copy.copy(self)
-        agent._seat(arena.env.observation_space, seeds, turn)
+    def copy_for_lanes(self, spec: EnvironmentSpec, seeds: Array, turn: Turn) -> Self:
+        agent: Self = copy.copy(self)
+        agent._attach(spec.env.observation_space, seeds, turn)
         return agent
 
     def act_on_lanes(self) -> None:
-        beliefs, shape = self._beliefs, self.model.observation_space.shape
-        self._choose(self._turn.observations(shape) if beliefs is None else beliefs.observations)
+        posteriors, shape = self._posteriors, self.model.observation_space.shape
+        self._choose(self._turn.observations(shape) if posteriors is None else posteriors.observations)
 
     def update_on_lanes(self) -> None:
-        if self._beliefs is not None:
-            self._beliefs.learn()
+        if self._posteriors is not None:
+            self._posteriors.learn()
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         """Even a shallow copy plays apart from the original."""
-        own = copy.deepcopy({name: values[name] for name in ("_turn", "_streams", "_beliefs")})
+        own = copy.deepcopy({name: values[name] for name in ("_turn", "_streams", "_posteriors")})
         vars(self).update(values | own)
         self._part_from_original()
 
-    def _seat(self, offered: Space[Any], seeds: Array, turn: Turn) -> None:
+    def _attach(self, offered: Space[Any], seeds: Array, turn: Turn) -> None:
         trained = self.model.observation_space
         self._turn, self._streams = turn, new_streams(len(seeds))
         Call(seed_streams, self._streams, seeds).run()
         self._is_seeded = True
-        self._beliefs: Beliefs | None = None
+        self._posteriors: BetaPosteriors | None = None
         self._ignores_context = self._has_observed = False
         if isinstance(trained, InformationSpace):
             prior = offered.prior if isinstance(offered, InformationSpace) else trained.prior
-            self._beliefs = Beliefs(
+            self._posteriors = BetaPosteriors(
                 InformationSpace(self.n_arms, trained.horizon, prior, trained.encoding), turn
             )
             self._ignores_context = offered != trained
         elif isinstance(offered, InformationSpace):  # The model's space is a plain box with the same bounds.
-            self._beliefs = Beliefs(offered, turn)
+            self._posteriors = BetaPosteriors(offered, turn)
 
     def _choose(self, observations: Any) -> None:
         if self.deterministic:
             self._turn.arm[:] = self._first_choices(observations)
         else:
-            chances = _Chances(np.ascontiguousarray(self._chances(observations).T))
-            bind.bind_choice(chances, self.n_arms, self._streams, self._turn).run()
+            probabilities = _Probabilities(np.ascontiguousarray(self._probabilities(observations).T))
+            bind.bind_choice(probabilities, self.n_arms, self._streams, self._turn).run()
 
     def _first_choices(self, observations: Any) -> Array:
         with _one_thread():
             return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
 
-    def _chances(self, observations: Any) -> Array:
-        drawing = Drawing.of(self.model)
-        if drawing.from_distribution:
-            chances = self._distribution(observations)
+    def _probabilities(self, observations: Any) -> Array:
+        sampling = ActionSampling.of(self.model)
+        if sampling.from_distribution:
+            probabilities = self._distribution(observations)
         else:
-            chances = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
-        return (1 - drawing.epsilon) * chances + drawing.epsilon / self.n_arms
+            probabilities = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
+        return (1 - sampling.epsilon) * probabilities + sampling.epsilon / self.n_arms
 
     def _distribution(self, observations: Any) -> Array:
         policy: Any = self.model.policy
@@ -190,9 +189,9 @@ class SB3Agent(Seeded):
         return np.asarray(chosen.distribution.probs.cpu().numpy(), np.float64)
 
     def _normalised(self, observations: Any) -> Any:
-        if self._normalising.is_outdated(self.model):
-            self._normalising = Normalising(self.model)
-        return self._normalising(observations)
+        if self._normaliser.is_outdated(self.model):
+            self._normaliser = ObservationNormaliser(self.model)
+        return self._normaliser(observations)
 
     def _checked(self, context: Any) -> Any:
         space = self.model.observation_space

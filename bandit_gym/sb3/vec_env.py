@@ -9,8 +9,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array
 from bandit_gym.envs import BanditVectorEnv, InformationSpace, InformationVectorEnv
+from bandit_gym.envs.make import make_env
 from bandit_gym.envs.wrapper_stack import Env, wrappers_of
-from bandit_gym.evaluation.spec import make_env
 
 _PER_EPISODE = ("means", "optimal_mean", "pulls")
 

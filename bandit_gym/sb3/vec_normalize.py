@@ -21,7 +21,7 @@ _LOAD_STATISTICS = (
 )
 
 
-class Normalising:
+class ObservationNormaliser:
     """A model's `VecNormalize` as it stands, since its statistics move whenever anyone steps it."""
 
     def __init__(self, model: BaseAlgorithm) -> None:

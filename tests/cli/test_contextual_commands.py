@@ -32,7 +32,7 @@ def compared(**environment):
     settings = {"environment": {"id": "CB-Dataset-v0", **environment}, "runs": 40}
     env = Experiment.of(settings | {"agents": {"any": {"type": "Random"}}}).environment.build()
     experiment = Experiment.of(settings | {"agents": suitable_agents(env.unwrapped)})
-    return experiment.race(env, experiment.build_agents(env)).run(1)
+    return experiment.evaluation(env, experiment.build_agents(env)).run(1)
 
 
 def test_compare_explains_a_table_and_can_be_repeated_from_elsewhere(command, tmp_path, monkeypatch):

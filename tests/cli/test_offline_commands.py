@@ -67,7 +67,7 @@ def test_bad_input_gives_a_message(capsys, arguments, message):
 
 
 def test_importing_the_commands_is_light():
-    code = "import sys, bandit_gym.cli.allocate; print(*sys.modules)"
+    code = "import sys, bandit_gym.cli; print(*sys.modules)"
     loaded = python("-c", code).stdout.split()
-    assert "bandit_gym.offline" in loaded
+    assert {"bandit_gym.cli.allocate", "bandit_gym.cli.estimate"} <= set(loaded)
     assert not {"pandas", "pyarrow", "numba", "matplotlib", "scipy"} & set(loaded)

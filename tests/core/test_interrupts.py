@@ -15,6 +15,7 @@ from helpers import python
 from bandit_gym.agents import UCB1, Exp3, LinUCB, NeuralLinear, SuccessiveHalving, load
 from bandit_gym.core.files.atomic_writes import drafting
 from bandit_gym.experiment import resume
+from bandit_gym.experiment.fingerprint import Fingerprint
 
 
 def interrupt(after, work):
@@ -143,14 +144,15 @@ def test_a_new_results_folder_takes_the_place_of_a_killed_one(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     Path("results").mkdir()
     python("-c", KILLED, "writing", cwd="results")
-    with resume.default_folder({}, "out") as folder:
+    with resume.default_folder(Fingerprint({}), "out") as folder:
         assert (folder, list(folder.iterdir())) == (Path("results/out"), [])
 
 
 def test_a_terminated_command_leaves_nothing(tmp_path):
     script = (
-        "import os, signal\nfrom bandit_gym import cli\nfrom bandit_gym.evaluation import report\n"
-        "report.write = lambda *_: os.kill(os.getpid(), signal.SIGTERM)\ncli.script()"
+        "import os, signal\nfrom bandit_gym import cli\n"
+        "from bandit_gym.evaluation.results import html_report\n"
+        "html_report.write = lambda *_: os.kill(os.getpid(), signal.SIGTERM)\ncli.script()"
     )
     (tmp_path / "race.toml").write_text(
         'runs = 2\nenvironment.id = "MAB-Gaussian-v0"\nagents.a.type = "Random"'

@@ -98,8 +98,8 @@ def test_runs_start_from_the_agent_as_it_stands_and_leave_it_alone(env):
     agent = Greedy(3, initial_count=1000, seed=0)
     agent.update(1, 1000.0)
     before = copy.deepcopy(agent)
-    for arena in (env, gym.Wrapper(env)):
-        assert evaluate(arena, {"a": agent}, runs=200)["a"].arm_counts.tolist() == [0, 60, 0]
+    for played in (env, gym.Wrapper(env)):
+        assert evaluate(played, {"a": agent}, runs=200)["a"].arm_counts.tolist() == [0, 60, 0]
     np.testing.assert_equal(agent.state, before.state)
 
 

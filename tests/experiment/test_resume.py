@@ -1,11 +1,13 @@
 """An interrupted run resumes from its finished blocks, and from no others."""
 
+import hashlib
 import json
 import shutil
 import signal
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -14,11 +16,10 @@ from helpers import python
 
 from bandit_gym.agents import UCB1, SuccessiveHalving
 from bandit_gym.cli import main
-from bandit_gym.experiment import checkpoint
-from bandit_gym.experiment import resume
-from bandit_gym.experiment.import_log import Imports, changed_import
-from bandit_gym.evaluation.evaluate import Race
-from bandit_gym.experiment import Experiment
+from bandit_gym.evaluation.evaluator import Evaluation
+from bandit_gym.experiment import Experiment, checkpoint, resume
+from bandit_gym.experiment.fingerprint import Fingerprint
+from bandit_gym.experiment.import_log import ImportLog, changed_import
 
 # A block is two runs here. The file `trap` holds the number of the run at which to stop, and how.
 AGENT = """\
@@ -149,7 +150,9 @@ def test_a_change_to_anything_that_blocks_depend_on_sets_them_aside(file, old, n
         Path(name).write_text(source)
 
     def place():
-        with resume.keeping(Experiment.read(Path("race.toml")).model_dump(), Path("out")) as store:
+        with resume.checkpointing(
+            Fingerprint(Experiment.read(Path("race.toml")).model_dump()), Path("out")
+        ) as store:
             return store.folder, store.digest
 
     before = place()
@@ -175,10 +178,16 @@ def test_compiled_blocks_come_back_exactly_though_a_twin_run_removes_them(tmp_pa
     env = gym.make("MAB-Bernoulli-v0", n_arms=400, horizon=4000)
     agents = {"ucb": UCB1(400), "halving": SuccessiveHalving(400, 4000)}
 
-    def race():
-        return Race(env, agents, runs=320, trace=True, kept=checkpoint.Kept(tmp_path / "kept", "digest", 0))
+    def evaluation():
+        return Evaluation(
+            env,
+            agents,
+            runs=320,
+            trace=True,
+            checkpoint=checkpoint.Checkpoint(tmp_path / "kept", "digest", 0),
+        )
 
-    whole, resumed, robbed = race().run(progress=False), race(), race()
+    whole, resumed, robbed = evaluation().run(progress=False), evaluation(), evaluation()
     assert len(resumed.unplayed) == 1
     assert len(list(tmp_path.glob("kept/*.npz"))) >= 3
     outcomes = [resumed.run(progress=False)]
@@ -196,7 +205,10 @@ def test_short_work_writes_nothing(run, monkeypatch):
 
 
 def test_runs_at_once_get_different_folders():
-    with resume.default_folder({"seed": 0}, "race") as one, resume.default_folder({"seed": 1}, "race") as two:
+    with (
+        resume.default_folder(Fingerprint({"seed": 0}), "race") as one,
+        resume.default_folder(Fingerprint({"seed": 1}), "race") as two,
+    ):
         assert (one, two) == (Path("results/race"), Path("results/race-2"))
     assert not list(Path("results").iterdir())
 
@@ -205,8 +217,8 @@ def test_a_resumed_run_keeps_watching_what_the_first_one_imported(tmp_path, monk
     (source := tmp_path / "early.py").write_text("BIAS = 1")
     with monkeypatch.context() as earlier:
         earlier.setitem(sys.modules, "early", module_from_spec(spec_from_file_location("early", source)))
-        Imports().record(tmp_path)
-    Imports().record(tmp_path)
+        ImportLog().record(tmp_path)
+    ImportLog().record(tmp_path)
     source.write_text("BIAS = 2")
     assert changed_import(tmp_path) == str(source)
 
@@ -217,3 +229,10 @@ def test_finished_results_are_not_replaced_by_a_run_that_names_no_folder(run):
     before = Path("results/mine/results.npz").read_bytes()
     run()
     assert Path("results/mine/results.npz").read_bytes() == before
+
+
+def test_resuming_reads_each_named_file_once(run, monkeypatch):
+    run(stop_at=5)
+    monkeypatch.setattr(hashlib, "file_digest", file_digest := Mock(wraps=hashlib.file_digest))
+    assert "resuming" in run()[1].err
+    assert [Path(call.args[0].name).name for call in file_digest.call_args_list].count("coin.py") == 1

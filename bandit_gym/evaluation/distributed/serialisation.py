@@ -1,15 +1,14 @@
-"""Packs blocks for other processes, and plays them there.
+"""Packs blocks for other processes.
 
 We do the pickling, so that every backend carries a script's classes by value, and so that a worker
-which cannot open a parcel answers with an error.
+which cannot unpickle a block answers with an error.
 """
 
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import ModuleType
-from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -19,34 +18,31 @@ from bandit_gym.core.jit.call import address_of
 from bandit_gym.core.lanes import Array
 from bandit_gym.core.origins import Origin, origin
 from bandit_gym.evaluation.blocks import Block
-from bandit_gym.evaluation.versions import this_build
-from bandit_gym.evaluation.metrics.recorder import Batch
 
 type Part = bytes | Array
 
 _TABLE_BYTES = 2**18
-_ALIGNMENT = 8
 
 
 class Packer:
-    """Gives a large table as the very same array in each parcel, which backends then send only once."""
+    """Gives a large table as the very same array for each block, which backends then send only once."""
 
     def __init__(self) -> None:
         self._tables: dict[tuple[int, int], Array] = {}
-        self._parcels: dict[tuple[str, int], tuple[Block, list[Part]]] = {}
+        self._packed: dict[tuple[str, int], tuple[Block, list[Part]]] = {}
         self._total = self._largest = 0
 
     @property
     def extra_bytes(self) -> int:
-        """What the parcels hold, beyond the largest part."""
+        """What the packed blocks hold, beyond the largest part."""
         return self._total - self._largest
 
     def pack(self, block: Block) -> list[Part]:
         """All of a block but its runs: a pickle, then its large tables."""
         key = block.name, id(block.plan)
-        if key not in self._parcels:
-            self._parcels[key] = block, self._parts(block)  # Holding the block keeps the id its own.
-        return self._parcels[key][1]
+        if key not in self._packed:
+            self._packed[key] = block, self._parts(block)  # Holding the block keeps the id its own.
+        return self._packed[key][1]
 
     def _parts(self, block: Block) -> list[Part]:
         tables: list[Part] = []
@@ -98,43 +94,9 @@ def local_modules_by_value() -> Iterator[None]:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def can_travel(block: Block) -> bool:
+def can_pickle(block: Block) -> bool:
     try:
         Packer().pack(block)
     except InputError:
         return False
     return True
-
-
-def opener() -> Callable[..., Batch | Exception]:
-    """`play_parcel`, as a function that travels by value: Dask stops a worker that cannot import a task."""
-
-    def play_block(*parcel: Any) -> Any:
-        try:
-            from bandit_gym.evaluation.distributed.serialisation import play_parcel
-        except ImportError as error:
-            return OSError(f"a worker cannot import bandit-gym: {error}; install it on every worker")
-        return play_parcel(*parcel)
-
-    return play_block
-
-
-def play_parcel(
-    build: Sequence[tuple[str, str]], runs: range, message: Any, *tables: Array
-) -> Batch | InputError:
-    """A refusal is returned, so that it is raised in its block's turn and blames the right cell."""
-    for name, version in build:
-        if (own := this_build().get(name)) != version:
-            return InputError(f"a worker has {name} {own}, not {version}; install the same on every worker")
-    aligned = [table.copy() if address_of(table) % _ALIGNMENT else table for table in tables]
-    try:
-        block: Block = pickle.loads(message, buffers=aligned)
-    except (ImportError, AttributeError) as error:
-        return InputError(
-            f"a worker cannot load an agent or environment: {error}; install its module on every worker, "
-            "or pass the module to cloudpickle.register_pickle_by_value"
-        )
-    try:
-        return block._replace(runs=runs).play()
-    except InputError as error:
-        return error

@@ -19,11 +19,13 @@ from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.jit.machine_code import forget_outdated
 from bandit_gym.core.lanes import Array, PerRun, Shared, Turn, zeros
 from bandit_gym.envs.engine import Simulation, World
-from bandit_gym.evaluation.blocks import Loop, Report, one_by_one
-from bandit_gym.evaluation.delay import IMMEDIATE
+from bandit_gym.evaluation.blocks import Loop, ReportProgress, one_by_one
+from bandit_gym.evaluation.delay import NO_DELAY
+from bandit_gym.evaluation.loops.cost import scores_a_step
+from bandit_gym.evaluation.metrics.block_stats import BlockStats, Moments
+from bandit_gym.evaluation.metrics.recorder import arm_counts, is_optimal
 from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.run_seeds import run_seeds
-from bandit_gym.evaluation.metrics.recorder import Batch, Moments, arm_counts, is_optimal
 
 _GREEDY = agents.Random, agents.Greedy, agents.EpsilonGreedy, agents.DecayingEpsilonGreedy
 _OPTIMISTIC = agents.UCB1, agents.BayesianUCB, agents.KLUCB, agents.BetaUCB, agents.UCBTuned, agents.MOSS
@@ -56,9 +58,9 @@ def check(agent: Any, compiled: bool, plan: Plan) -> None:
         name = type(agent).__name__ if hasattr(agent, "act") or hasattr(agent, "model") else "a Python agent"
         known = ", ".join(kind.__name__ for kind in AGENTS)
         raise InputError(f'{name} does not run on a GPU; use device="cpu", or one of {known}')
-    if not compiled or plan.arena.context_size:
+    if not compiled or plan.spec.context_size:
         raise InputError('a GPU runs only the MAB environments, with no wrapper; use device="cpu"')
-    if plan.feedback != IMMEDIATE:
+    if plan.delay != NO_DELAY:
         raise InputError('a GPU does not run delay or batch_size; use device="cpu"')
 
 
@@ -69,16 +71,16 @@ def _divide(agent: Agent, plan: Plan) -> list[range]:
 
 
 def _program(agent: Agent, plan: Plan) -> tuple[Program, World, _Record]:
-    simulation, streams = Simulation(plan.arena.problem, 1), new_streams(1)
-    world, turn, traced = simulation.world, simulation.turn, plan.arena.horizon if plan.trace else 0
+    simulation, streams = Simulation(plan.spec.problem, 1), new_streams(1)
+    world, turn, traced = simulation.world, simulation.turn, plan.spec.horizon if plan.trace else 0
     choose, learn = bind.bind_in_words(agent.state, agent.n_arms, streams, turn)
     trace = np.zeros((traced, 1), np.int64), np.zeros((traced, 1))
-    record = _Record(plan.steps, plan.arena.best_arm, zeros(1), zeros(1), zeros(1), *trace)
+    record = _Record(plan.steps, plan.spec.best_arm, zeros(1), zeros(1), zeros(1), *trace)
     opening = [Call(seed_streams, streams, world.seed), simulation.begin]
     return Program([opening, [choose, simulation.advance, learn]], (world, turn, record)), world, record
 
 
-def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
+def _play_block(agent: Agent, plan: Plan, runs: range, report: ReportProgress) -> BlockStats:
     device, (program, world, record) = cuda.Card(), _program(agent, plan)
     needs = Dependencies(program.layout)
     forget_outdated(needs)
@@ -89,7 +91,7 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
     sums = device.empty((len(plan.steps) * _CURVES, 3), np.float64)
     template, seeds = device.upload(program.template), device.upload(run_seeds(plan.seed, runs))
     device.launch(start, threads, words, arena, template, seeds)
-    longest = max(1, _SCORES_A_LAUNCH // (agent.n_arms * agent.effort + 16) // (1 + threads // 2**15))
+    longest = max(1, _SCORES_A_LAUNCH // scores_a_step(agent, agent.n_arms) // (1 + threads // 2**15))
     step = 0
     for first_point in range(0, len(plan.steps), _POINTS_A_LAUNCH):
         recorded = plan.steps[first_point : first_point + _POINTS_A_LAUNCH]
@@ -107,22 +109,22 @@ def _play_batch(agent: Agent, plan: Plan, runs: range, report: Report) -> Batch:
         """A row for each run."""
         return device.download(arena, program.rows(array)).view(array.dtype).T
 
-    if (fetch(world.step) != plan.arena.horizon).any():  # A thread that raises an error just stops.
+    if (fetch(world.step) != plan.spec.horizon).any():  # A thread that raises an error just stops.
         raise FloatingPointError('a run stopped early, on a NaN score or weight; device="cpu" says more')
     curves = device.download(sums, slice(None)).reshape(-1, _CURVES, 3)
     optimal = Moments.of_sums(threads, curves[:, _OPTIMAL]).mean * threads
-    return Batch(
+    return BlockStats(
         regret=Moments.of_sums(threads, curves[:, _REGRET]),
         reward=Moments.of_sums(threads, curves[:, _REWARD]),
-        arm_counts=arm_counts(fetch(world.pulls).T, fetch(world.means).T if plan.arena.by_rank else None),
+        arm_counts=arm_counts(fetch(world.pulls).T, fetch(world.means).T if plan.spec.by_rank else None),
         optimal_runs=np.rint(optimal).astype(np.int64),
         optimal_steps=int(fetch(record.optimal_steps).sum()),
         final_regret=fetch(record.regret)[:, 0],
         total_reward=fetch(record.reward)[:, 0],
-        actions=fetch(record.actions) if plan.trace else np.zeros((0, plan.arena.horizon), np.int32),
-        rewards=fetch(record.rewards) if plan.trace else np.zeros((0, plan.arena.horizon)),
+        actions=fetch(record.actions) if plan.trace else np.zeros((0, plan.spec.horizon), np.int32),
+        rewards=fetch(record.rewards) if plan.trace else np.zeros((0, plan.spec.horizon)),
         rewards_changed=False,
-        searches=None,
+        recommendations=None,
     )
 
 
@@ -171,7 +173,7 @@ def _note_step(world: World, turn: Turn, record: _Record) -> float:
 
 @kernel
 def _sum_slice(thread: int, samples: Array, parts: Array) -> None:
-    """Sum the distances from the first run's value, as the tally does, and their squares."""
+    """Sum the distances from the first run's value, as the recorder does, and their squares."""
     row, first = thread // _SLICES, thread % _SLICES
     total = squares = 0.0
     for run in range(first, samples.shape[1], _SLICES):
@@ -189,4 +191,4 @@ def _sum_parts(row: int, samples: Array, parts: Array, sums: Array, first_row: i
     sums[place, 0], sums[place, 1], sums[place, 2] = samples[row, 0], total, squares
 
 
-LOOP = Loop(_divide, _play_batch, one_by_one)
+LOOP = Loop(_divide, _play_block, one_by_one)

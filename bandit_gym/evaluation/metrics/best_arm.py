@@ -1,7 +1,7 @@
 """Notes when each run of a best-arm agent stops, and what its recommendation is worth."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,21 +9,11 @@ from bandit_gym.agents.best_arm.base import Verdict, write_recommendations
 from bandit_gym.core.jit.call import Call
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array, PerRun, zeros
-from bandit_gym.evaluation.spec import Arena
 from bandit_gym.evaluation.results.agent_result import AgentResult
+from bandit_gym.evaluation.spec import EnvironmentSpec
 
 
-@runtime_checkable
-class Identifier(Protocol):
-    """An agent that looks for the best arm."""
-
-    @property
-    def stopped(self) -> bool: ...
-
-    def recommend(self) -> Any: ...
-
-
-class Searches(NamedTuple):
+class Recommendations(NamedTuple):
     """How each run's search ended. The fields are those of `AgentResult`."""
 
     recommended: Array
@@ -32,8 +22,8 @@ class Searches(NamedTuple):
     simple_regret: Array
 
     @classmethod
-    def blank(cls, runs: int, arena: Arena) -> "Searches":
-        regrets = np.full(runs, 0.0 if arena.has_steady_means else np.nan)
+    def blank(cls, runs: int, spec: EnvironmentSpec) -> "Recommendations":
+        regrets = np.full(runs, 0.0 if spec.has_steady_means else np.nan)
         return cls(np.zeros(runs, np.int64), np.zeros(runs, bool), np.zeros(runs, np.int64), regrets)
 
     def judge(self, means: Array) -> None:
@@ -42,9 +32,9 @@ class Searches(NamedTuple):
         self.simple_regret[runs] = means[runs].max(axis=1) - means[runs, self.recommended[runs]]
 
 
-def pooled(batches: Sequence[Searches]) -> dict[str, Any]:
+def pooled(played: Sequence[Recommendations]) -> dict[str, Any]:
     """The fields of an `AgentResult`: none for an agent that does not search."""
-    columns = zip(Searches._fields, zip(*batches, strict=True), strict=False)
+    columns = zip(Recommendations._fields, zip(*played, strict=True), strict=False)
     fields = {name: np.concatenate(parts) for name, parts in columns}
     return {name: values for name, values in fields.items() if not np.isnan(values).any()}
 
@@ -66,10 +56,12 @@ class _Watch(NamedTuple):
     first_run: Array
 
 
-def watching(verdict: Verdict, keys: Array, searches: Searches, first_run: Array) -> tuple[Call, Call]:
-    """The compiled loop's calls for before each step, and for after each block of runs."""
+def watching(
+    verdict: Verdict, keys: Array, recommendations: Recommendations, first_run: Array
+) -> tuple[Call, Call]:
+    """The compiled loop's calls for before each step, and for after the lanes' episodes end."""
     watch = _Watch(zeros(len(keys), dtype=np.int64), zeros(len(keys), dtype=np.int64), first_run)
-    return Call(_count, verdict, watch), Call(_conclude, verdict, keys, watch, searches)
+    return Call(_count, verdict, watch), Call(_conclude, verdict, keys, watch, recommendations)
 
 
 @kernel
@@ -79,12 +71,12 @@ def _count(verdict: Verdict, watch: _Watch) -> None:
 
 
 @kernel
-def _conclude(verdict: Verdict, keys: Array, watch: _Watch, searches: Searches) -> None:
+def _conclude(verdict: Verdict, keys: Array, watch: _Watch, recommendations: Recommendations) -> None:
     write_recommendations(verdict, keys, watch.arm)
     for lane in range(len(watch.arm)):
         run = watch.first_run[0] + lane
-        if run < len(searches.stopped):
-            searches.recommended[run] = watch.arm[lane]
-            searches.stopped[run] = verdict.is_final(lane)
-            searches.stopping_time[run] = watch.searching_steps[lane]
+        if run < len(recommendations.stopped):
+            recommendations.recommended[run] = watch.arm[lane]
+            recommendations.stopped[run] = verdict.is_final(lane)
+            recommendations.stopping_time[run] = watch.searching_steps[lane]
         watch.searching_steps[lane] = 0

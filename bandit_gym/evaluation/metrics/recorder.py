@@ -1,6 +1,5 @@
-"""Sums what happens in a batch of runs, in memory that does not grow with runs × horizon."""
+"""Sums what happens in a block's runs, in memory that does not grow with runs × horizon."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from bandit_gym.core.jit.call import Call, Constant
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.jit.simd import each_summed_lane
 from bandit_gym.core.lanes import Array, PerRun, Turn, zeros
-from bandit_gym.evaluation.metrics.best_arm import Searches
+from bandit_gym.evaluation.metrics.best_arm import Recommendations
+from bandit_gym.evaluation.metrics.block_stats import BlockStats, Moments
 
 MAX_POINTS = 10_000
 
@@ -26,58 +26,8 @@ def recorded_steps(horizon: int) -> Array:
     return np.union1d(even.round(), np.geomspace(1, horizon, MAX_POINTS // 2).round()).astype(np.int64)
 
 
-@dataclass(frozen=True)
-class Moments:
-    """The mean and the summed squared deviations of some runs' values."""
-
-    runs: int
-    mean: Array
-    squares: Array
-
-    @classmethod
-    def of(cls, values: Array) -> "Moments":
-        """From a column for each run."""
-        mean = values.mean(axis=1)
-        deviations = values - mean[:, None]
-        return cls(values.shape[1], mean, np.einsum("ij,ij->i", deviations, deviations))
-
-    @classmethod
-    def of_sums(cls, runs: int, rows: Array) -> "Moments":
-        origin, total, squares = rows.T
-        return cls(runs, origin + total / runs, squares - total * (total / runs))
-
-    def __add__(self, other: "Moments") -> "Moments":
-        """Pool two sets of runs (Chan, Golub and LeVeque, 1979)."""
-        runs, shift = self.runs + other.runs, other.mean - self.mean
-        squares = self.squares + other.squares + shift**2 * (self.runs * other.runs / runs)
-        return Moments(runs, self.mean + shift * (other.runs / runs), squares)
-
-    @property
-    def standard_error(self) -> Array:
-        if self.runs == 1:
-            return np.full_like(self.mean, np.nan)
-        return np.asarray(np.sqrt(np.maximum(self.squares, 0) / (self.runs - 1) / self.runs))
-
-
-@dataclass(frozen=True)
-class Batch:
-    """What some consecutive runs of one agent came to."""
-
-    regret: Moments
-    reward: Moments
-    arm_counts: Moments
-    optimal_runs: Array
-    optimal_steps: int
-    final_regret: Array
-    total_reward: Array
-    actions: Array
-    rewards: Array
-    rewards_changed: bool
-    searches: Searches | None
-
-
 class Sums(NamedTuple):
-    """The runs pass through the lanes a block at a time."""
+    """The runs pass through the lanes, one run a lane at a time."""
 
     steps: Array
     first_run: Array
@@ -97,8 +47,8 @@ class Sums(NamedTuple):
     rewards: Array
 
 
-class Tally:
-    """Call `record` after each step and `finish` after each block, then take the `batch`.
+class Recorder:
+    """Call `record` after each step and `finish` when the lanes' episodes end, then take the `stats`.
 
     `gap` and `turn` hold the latest step; `pulls` and `means` are `[arm, lane]`. An arm is optimal
     where it has no gap, unless `only_best` names one.
@@ -137,11 +87,13 @@ class Tally:
         self.record = Call(_record, self.sums, turn, gap, Constant(-1) if only_best < 0 else only_best)
         self.finish = Call(_finish, self.sums, pulls, means)
 
-    def batch(self, by_rank: bool, rewards_changed: bool = False, searches: Searches | None = None) -> Batch:
+    def stats(
+        self, by_rank: bool, rewards_changed: bool = False, recommendations: Recommendations | None = None
+    ) -> BlockStats:
         sums, runs = self.sums, len(self.sums.final_regret)
-        if searches is not None:
-            searches.judge(sums.means.T)
-        return Batch(
+        if recommendations is not None:
+            recommendations.judge(sums.means.T)
+        return BlockStats(
             regret=Moments.of_sums(runs, sums.regret),
             reward=Moments.of_sums(runs, sums.reward),
             arm_counts=arm_counts(sums.pulls, sums.means if by_rank else None),
@@ -152,7 +104,7 @@ class Tally:
             actions=sums.actions,
             rewards=sums.rewards,
             rewards_changed=rewards_changed,
-            searches=searches,
+            recommendations=recommendations,
         )
 
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bandit_gym.core.text import printable, shortened
-from bandit_gym.evaluation.results import storage
-from bandit_gym.evaluation.results import table
+from bandit_gym.evaluation.results import storage, table
 from bandit_gym.evaluation.results.results import Results
-from bandit_gym.evaluation.results.sweep_results import MEASURES, Study
+from bandit_gym.evaluation.results.sweep_results import MEASURES, SweepResults
 
 FILE = "report.html"
 
@@ -75,7 +74,7 @@ dd { margin: 0; font-family: ui-monospace, monospace }
 """
 
 
-def write(results: Results | Study, folder: Path, plots: Iterable[str]) -> None:
+def write(results: Results | SweepResults, folder: Path, plots: Iterable[str]) -> None:
     """Write the page, from the plots and the settings that are already in `folder`."""
     rows, title = results.rows(), _text(results.title)
     settings = json.loads((folder / storage.SETTINGS).read_text(encoding="utf-8"))
@@ -86,7 +85,10 @@ def write(results: Results | Study, folder: Path, plots: Iterable[str]) -> None:
         tables += [f"<h2>{heading}</h2>", _table(columns, results.labels)]
     tables += [f"<p>{_text(line)}</p>" for line in (*table.key(rows), _BEST_ARM, *results.notes)]
     # A sweep's table may have a thousand rows, which its plots sum up.
-    parts += [f"<h1>{title}</h1>", *(figures + tables if isinstance(results, Study) else tables + figures)]
+    parts += [
+        f"<h1>{title}</h1>",
+        *(figures + tables if isinstance(results, SweepResults) else tables + figures),
+    ]
     for heading, entries in _grouped(settings).items():
         parts += [f"<h2>{heading}</h2>", _definitions(entries)]
     (folder / FILE).write_text("\n".join([*parts, "</body>", "</html>", ""]), encoding="utf-8")

@@ -13,13 +13,12 @@ from bandit_gym.core.lanes import Array
 from bandit_gym.core.plot_labels import lettered
 from bandit_gym.core.text import width
 from bandit_gym.evaluation.results.agent_result import t_95
+from bandit_gym.evaluation.results.ranked_results import RankedResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.legend import Legend
-
-    from bandit_gym.evaluation.results.results import Results
 
 FIGURE_SIZE = (9.0, 5.0)
 FILES = ("regret.png", "reward.png", "optimal_share.png", "arm_counts.png")
@@ -53,7 +52,7 @@ class Titled(Protocol):
     def runs(self) -> int: ...
 
 
-def save_all(results: "Results", folder: Path, bounds: Sequence[str]) -> None:
+def save_all(results: RankedResults, folder: Path, bounds: Sequence[str]) -> None:
     """Write the four plots as `FILES`, with no window and no trace in pyplot."""
     plotters: tuple[Any, ...] = (partial(regret, bounds=bounds), reward, optimal_share, arm_counts)
     for file, plot in zip(FILES, plotters, strict=True):
@@ -86,7 +85,7 @@ def _fit(figure: "Figure", ax: Any) -> None:
     figure.subplots_adjust(left / across, bottom / height, 1 - 0.25 / across, 1 - 0.55 / height)
 
 
-def regret(results: "Results", ax: "Axes | None", bounds: Sequence[str]) -> "Axes":
+def regret(results: RankedResults, ax: "Axes | None", bounds: Sequence[str]) -> "Axes":
     steps = next(iter(results.values())).steps
     overlays = {name: results.bounds.curve(name, steps) for name in bounds}
     ax = _axes(ax)
@@ -104,13 +103,13 @@ def regret(results: "Results", ax: "Axes | None", bounds: Sequence[str]) -> "Axe
     return _finish(results, ax, lines, "step", "cumulative regret")
 
 
-def reward(results: "Results", ax: "Axes | None") -> "Axes":
+def reward(results: RankedResults, ax: "Axes | None") -> "Axes":
     ax = _axes(ax)
     curves = {name: _smoothed(each.steps, each.reward, each.reward_se) for name, each in results.items()}
     return _finish(results, ax, _draw(results, ax, curves), _smoothed_label(results), "mean reward")
 
 
-def optimal_share(results: "Results", ax: "Axes | None") -> "Axes":
+def optimal_share(results: RankedResults, ax: "Axes | None") -> "Axes":
     curves = {}
     for name, result in results.items():
         if (share := result.optimal_share) is None:
@@ -123,7 +122,7 @@ def optimal_share(results: "Results", ax: "Axes | None") -> "Axes":
     return _finish(results, ax, lines, _smoothed_label(results), "runs that play a best arm (%)")
 
 
-def arm_counts(results: "Results", ax: "Axes | None") -> "Axes":
+def arm_counts(results: RankedResults, ax: "Axes | None") -> "Axes":
     from matplotlib.ticker import MaxNLocator, NullFormatter
 
     ax = _axes(ax)
@@ -218,7 +217,7 @@ def _smoothed(steps: Array, values: Array, errors: Array) -> tuple[Array, ...]:
     return tuple(np.add.reduceat(curve, starts) / sizes for curve in (steps, values, errors))
 
 
-def _smoothed_label(results: "Results") -> str:
+def _smoothed_label(results: RankedResults) -> str:
     return "step" if results.horizon <= _MOST_WINDOWS else "step (neighbouring steps are averaged)"
 
 

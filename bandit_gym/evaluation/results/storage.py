@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.files import archive
 from bandit_gym.core.files.atomic_writes import drafting
 from bandit_gym.core.text import printable, spreadsheet_cell
 from bandit_gym.evaluation.results.agent_result import AgentResult
-
-if TYPE_CHECKING:
-    from bandit_gym.evaluation.results.results import Results
+from bandit_gym.evaluation.results.ranked_results import RankedResults
 
 FORMAT_VERSION = 1
 ARCHIVE = "results.npz"
@@ -82,7 +80,7 @@ def reading_archive(folder: Path) -> Iterator[tuple[dict[str, AgentResult], dict
         yield agents, header["facts"]
 
 
-def write_tables(folder: Path, results: "Results") -> None:
+def write_tables(folder: Path, results: RankedResults) -> None:
     table, summary, curves, arm_counts = (folder / name for name in TABLES)
     table.write_text(f"{results}\n", encoding="utf-8")
     write_rows(summary, results.rows())

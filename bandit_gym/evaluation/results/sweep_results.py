@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bandit_gym.core import checks
-from bandit_gym.evaluation.results import plots
-from bandit_gym.evaluation.results import table
+from bandit_gym.evaluation.results import plots, table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +28,7 @@ def is_column(name: str) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Study:
+class SweepResults:
     """A sweep's results: a row a cell. It prints as a table.
 
     Attributes:

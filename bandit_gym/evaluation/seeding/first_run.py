@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bandit_gym.core.checks import InputError
-from bandit_gym.evaluation.seeding.run_setup import Start, Starter, refusal, states_of
+from bandit_gym.evaluation.seeding.run_setup import RunSetup, RunStart, refusal, states_of
 
 type Steps = Iterator[tuple[int, float, float]]
 
@@ -18,10 +18,10 @@ _LARGEST_SIZE = 10**6  # Larger tables are data, and copying them would be slow.
 _NUMBERS = frozenset({bool, float, int, np.float32, np.float64, np.int64})
 
 
-def watched(starter: Starter, start: Start, seed: int, play: Callable[[Start], Steps]) -> Steps:
+def watched(setup: RunSetup, start: RunStart, seed: int, play: Callable[[RunStart], Steps]) -> Steps:
     """The steps of `play(start)`, after which it may refuse."""
-    at_first = starter.generators(start)
-    shared = starter.shared(_holds_numbers)
+    at_first = setup.generators(start)
+    shared = setup.shared(_holds_numbers)
     before, outcome = _copies(shared), 0
     for step in play(start):
         outcome = hash((outcome, step))
@@ -30,17 +30,17 @@ def watched(starter: Starter, start: Start, seed: int, play: Callable[[Start], S
         path: held for path, held in shared.items() if _holds_numbers(held) and _differ(held, before[path])
     }
     known = {id(generator.source) for generator in at_first.values()}
-    found = starter.generators(start).items()
+    found = setup.generators(start).items()
     later = states_of({path: generator for path, generator in found if id(generator.source) not in known})
     after = _copies(changed)
 
     def replay(run_seed: int, numbers: dict[str, Any]) -> tuple[int, dict[str, bytes]]:
         _write(changed, numbers)
-        again, result = starter.start(run_seed), 0
+        again, result = setup.start(run_seed), 0
         for step in play(again):
             result = hash((result, step))
         _write(changed, after)  # A user's own tally must not count the replay.
-        return result, states_of(starter.generators(again))
+        return result, states_of(setup.generators(again))
 
     if changed and replay(seed, after)[0] != outcome and replay(seed, before)[0] == outcome:
         _write(changed, before)

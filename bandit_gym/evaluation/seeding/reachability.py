@@ -14,7 +14,7 @@ import numpy as np
 
 from bandit_gym.core.origins import Origin, global_names, mentioned_names, origin
 from bandit_gym.envs.engine import Simulation
-from bandit_gym.evaluation.loops.vector_loop import BatchAgent
+from bandit_gym.evaluation.agent_types import VectorAgent
 
 # Most of these lead on to everything in the process.
 _DEAD_ENDS = (CodeType, FrameType, io.IOBase, logging.Filterer, threading.Thread, Simulation)
@@ -60,7 +60,7 @@ def _parts(value: Any, packages: Collection[str]) -> Iterator[tuple[int | str, o
         return
     if isinstance(value, np.random.Generator | np.random.RandomState | np.random.BitGenerator):
         return
-    if origin(type(value)) == Origin.OURS and isinstance(value, BatchAgent):  # Its model learns no more.
+    if origin(type(value)) == Origin.OURS and isinstance(value, VectorAgent):  # Its model learns no more.
         return
     attributes = getattr(value, "__dict__", None)
     if isinstance(attributes, dict):

@@ -1,4 +1,4 @@
-"""`evaluate`: divides each agent's runs into blocks, has them played, and pools their batches."""
+"""`evaluate`: divides each agent's runs into blocks, has them played, and pools them."""
 
 import copy
 import itertools
@@ -15,25 +15,24 @@ from bandit_gym.agents import Agent
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError
 from bandit_gym.envs import InformationState
+from bandit_gym.envs.make import make_env
 from bandit_gym.envs.wrapper_stack import Env, is_bare
-from bandit_gym.evaluation.loops import vector_loop
+from bandit_gym.evaluation.agent_types import AgentLike, VectorAgent
+from bandit_gym.evaluation.blocks import Block, BlockStore, Loop, ReportProgress, StatsInOrder, unreported
+from bandit_gym.evaluation.bounds import bayes_optimal_regret, bounds_of
+from bandit_gym.evaluation.delay import NO_DELAY, checked_delay, delay_note
 from bandit_gym.evaluation.distributed import dispatch
-from bandit_gym.evaluation.loops import compiled_loop
-from bandit_gym.evaluation.loops import gpu_loop
-from bandit_gym.evaluation.loops import gymnasium_loop
-from bandit_gym.evaluation.spec import OptimalMean, bayes_optimal_regret, make_env, survey
-from bandit_gym.evaluation.blocks import Batches, Block, Loop, Report, unreported
-from bandit_gym.evaluation.bounds import bounds_of
-from bandit_gym.evaluation.validation import Entrant, check_entrants, runs_compiled
-from bandit_gym.evaluation.delay import IMMEDIATE, checked_feedback, feedback_note
-from bandit_gym.evaluation.seeding.generators import generators_of, global_generators, restoring
-from bandit_gym.experiment.checkpoint import Kept
+from bandit_gym.evaluation.loops import compiled_loop, gpu_loop, gymnasium_loop, vector_loop
+from bandit_gym.evaluation.metrics.best_arm import search_notes
+from bandit_gym.evaluation.metrics.block_stats import BlockStats
+from bandit_gym.evaluation.metrics.pooling import StatsPool
+from bandit_gym.evaluation.metrics.recorder import recorded_steps
 from bandit_gym.evaluation.plan import Plan
-from bandit_gym.evaluation.metrics.pooling import Pool
 from bandit_gym.evaluation.results.agent_result import AgentResult, Estimate
 from bandit_gym.evaluation.results.results import Results
-from bandit_gym.evaluation.metrics.best_arm import search_notes
-from bandit_gym.evaluation.metrics.recorder import Batch, recorded_steps
+from bandit_gym.evaluation.seeding.generators import generators_of, global_generators, restoring
+from bandit_gym.evaluation.spec import OptimalMean, spec_of
+from bandit_gym.evaluation.validation import check_agents, runs_compiled
 
 MAX_RUNS = 10**8
 MAX_TRACED_STEPS = 2 * 10**8
@@ -42,7 +41,7 @@ MAX_WORKERS = 1024
 
 def evaluate(
     env: Env | str,
-    agents: Mapping[str, Entrant],
+    agents: Mapping[str, AgentLike],
     *,
     runs: int,
     seed: int = 0,
@@ -76,7 +75,7 @@ def evaluate(
     >>> results.ranking
     ['ucb', 'random']
     """
-    race = Race(
+    evaluation = Evaluation(
         env,
         agents,
         runs=runs,
@@ -87,20 +86,20 @@ def evaluate(
         batch_size=batch_size,
         optimal_mean=optimal_mean,
     )
-    return race.run(workers, progress)
+    return evaluation.run(workers, progress)
 
 
-class Race:
+class Evaluation:
     """An evaluation that has been checked and divided into blocks. The arguments are `evaluate`'s.
 
     Attributes:
-        unplayed: the blocks that `kept` does not have.
+        unplayed: the blocks that `checkpoint` does not have.
     """
 
     def __init__(
         self,
         env: Env | str,
-        agents: Mapping[str, Entrant],
+        agents: Mapping[str, AgentLike],
         *,
         runs: int,
         seed: int = 0,
@@ -109,126 +108,128 @@ class Race:
         delay: int = 0,
         batch_size: int = 1,
         optimal_mean: OptimalMean | None = None,
-        kept: Kept | None = None,
+        checkpoint: BlockStore | None = None,
     ) -> None:
         runs, seed = checks.whole("runs", runs, 1, MAX_RUNS), checks.seed("seed", seed)
         checks.choice("device", device, ["cpu", "cuda"])
         env = make_env(env) if isinstance(env, str) else env
         is_played = isinstance(env, gym.Env) and not is_bare(env, InformationState)
         with restoring(generators_of(env, "env") | global_generators() if is_played else {}):
-            arena = survey(env, optimal_mean)  # It may play an episode.
-        feedback = checked_feedback(delay, batch_size, arena)
+            spec = spec_of(env, optimal_mean)  # It may play an episode.
+        timing = checked_delay(delay, batch_size, spec)
         if isinstance(agents, Mapping):  # As they stand now: other threads may be serving with them.
             agents = {name: copy.copy(one) if isinstance(one, Agent) else one for name, one in agents.items()}
-        check_entrants(agents, arena, feedback)
-        total = len(agents) * runs * arena.horizon
+        check_agents(agents, spec, timing)
+        total = len(agents) * runs * spec.horizon
         if checks.flag("trace", trace) and total > MAX_TRACED_STEPS:
             raise InputError(
                 f"a trace of {total:,} steps is over the limit of {MAX_TRACED_STEPS:,}; "
                 "trace fewer runs, or replay one from results.run_seed(r)"
             )
-        self._plan = plan = Plan(arena, runs, seed, recorded_steps(arena.horizon), trace, feedback)
-        self._compiled = {name: runs_compiled(entrant, arena) for name, entrant in agents.items()}
-        self._kept, self._blocks = kept, list[Block]()
+        self._plan = plan = Plan(spec, runs, seed, recorded_steps(spec.horizon), trace, timing)
+        self._compiled = {name: runs_compiled(agent, spec) for name, agent in agents.items()}
+        self._checkpoint, self._blocks = checkpoint, list[Block]()
         # Code that we could not check goes first, so that its faults show at once.
         for name in sorted(agents, key=self._compiled.__getitem__):
             loop = _loop_for(agents[name], self._compiled[name], plan, device)
             try:
-                entrant = loop.admit(agents[name], plan)
+                agent = loop.prepare(agents[name], plan)
             except InputError as error:
                 raise InputError(f"agent {name!r}: {error}") from error
-            self._blocks += [Block(name, entrant, plan, loop, each) for each in loop.divide(entrant, plan)]
-        self._is_kept = [kept is not None and kept.has(block) for block in self._blocks]
-        self.unplayed = [block for block, has in zip(self._blocks, self._is_kept, strict=True) if not has]
+            self._blocks += [Block(name, agent, plan, loop, each) for each in loop.divide(agent, plan)]
+        self._is_saved = [checkpoint is not None and checkpoint.has(block) for block in self._blocks]
+        self.unplayed = [block for block, has in zip(self._blocks, self._is_saved, strict=True) if not has]
 
     def run(self, workers: int | None = None, progress: bool = True) -> Results:
         total = sum(block.steps for block in self.unplayed)
         shown: dict[str, Any] = {"unit": " steps", "unit_scale": True, "delay": 2, "leave": False}
         with tqdm(total=total, disable=not progress, **shown) as bar:
-            (results,) = run_races([self], workers, bar.update)
+            (results,) = run_evaluations([self], workers, bar.update)
         return results
 
-    def _finish(self, played: Iterator[Batch]) -> Results:
-        """Pool the kept batches with those of the unplayed blocks, which are next in `played`."""
-        pools = {name: Pool(self._plan) for name in self._compiled}
-        for block, is_kept in zip(self._blocks, self._is_kept, strict=True):
-            batch = self._kept.batch(block) if self._kept and is_kept else None
-            if batch is None:
-                (batch,) = _play_here([block], 1, unreported) if is_kept else [next(played)]
-                if self._kept and block is not self._blocks[-1]:  # The results follow the last at once.
-                    self._kept.keep(block, batch)
-            pools[block.name].add(batch)
+    def finish(self, played: Iterator[BlockStats]) -> Results:
+        """Pool the checkpoint's blocks with the unplayed ones, whose statistics are next in `played`."""
+        pools = {name: StatsPool(self._plan) for name in self._compiled}
+        for block, is_saved in zip(self._blocks, self._is_saved, strict=True):
+            stats = self._checkpoint.load(block) if self._checkpoint and is_saved else None
+            if stats is None:
+                (stats,) = _play_locally([block], 1, unreported) if is_saved else [next(played)]
+                if self._checkpoint and block is not self._blocks[-1]:  # The results follow the last at once.
+                    self._checkpoint.save(block, stats)
+            pools[block.name].add(stats)
         return self._results(pools)
 
-    def _results(self, pools: Mapping[str, Pool]) -> Results:
-        arena, feedback = self._plan.arena, self._plan.feedback
-        notes = [] if feedback == IMMEDIATE else [feedback_note(feedback)]
-        if arena.bandit is None:
+    def _results(self, pools: Mapping[str, StatsPool]) -> Results:
+        spec, delay = self._plan.spec, self._plan.delay
+        notes = [] if delay == NO_DELAY else [delay_note(delay)]
+        if spec.bandit is None:
             notes.append("Regret is the given optimal mean less the reward received.")
         if any(pool.rewards_changed for pool in pools.values()):
             notes.append("A wrapper changed the rewards. Regret stays in the inner environment's terms.")
         results = {name: pool.result(self._compiled[name]) for name, pool in pools.items()}
         notes += search_notes(results)
-        if (least_regret := bayes_optimal_regret(arena)) is not None:
+        if (least_regret := bayes_optimal_regret(spec)) is not None:
             notes.append(_gap_note(results, least_regret))
         return Results(
             results,
-            environment=arena.name,
+            environment=spec.name,
             seed=self._plan.seed,
-            arms_by_rank=arena.by_rank,
-            arm_names=tuple(map(str, getattr(arena.bandit, "arm_names", ()))),
-            bounds=bounds_of(arena.bandit),
+            arms_by_rank=spec.by_rank,
+            arm_names=tuple(map(str, getattr(spec.bandit, "arm_names", ()))),
+            bounds=bounds_of(spec.bandit),
             notes=notes,
-            delay=feedback.delay,
-            batch_size=feedback.batch_size,
+            delay=delay.steps,
+            batch_size=delay.batch_size,
         )
 
 
-def run_races(
-    races: Iterable[Race], workers: int | None, report: Report = unreported
+def run_evaluations(
+    evaluations: Iterable[Evaluation], workers: int | None, report: ReportProgress = unreported
 ) -> Generator[Results, None, None]:
-    """Yield each race's results in order. A cluster starts on the next races before one is over."""
+    """Yield each evaluation's results in order. A cluster starts on the next ones before one is over."""
     workers = None if workers is None else checks.whole("workers", workers, 1, MAX_WORKERS)
     if not dispatch.is_chosen():
-        for race in races:
-            with closing(_play_here(race.unplayed, workers or cpu_count(), report)) as batches:
-                results = race._finish(batches)
+        for evaluation in evaluations:
+            with closing(_play_locally(evaluation.unplayed, workers or cpu_count(), report)) as played:
+                results = evaluation.finish(played)
             yield results
         return
-    ahead, behind = _twice(iter(races))
-    with closing(dispatch.play((b for race in ahead for b in race.unplayed), workers, report)) as batches:
-        for race in behind:
-            yield race._finish(batches)
+    ahead, behind = _twice(iter(evaluations))
+    with closing(
+        dispatch.play((b for evaluation in ahead for b in evaluation.unplayed), workers, report)
+    ) as played:
+        for evaluation in behind:
+            yield evaluation.finish(played)
 
 
-def _play_here(blocks: Sequence[Block], workers: int, report: Report) -> Batches:
+def _play_locally(blocks: Sequence[Block], workers: int, report: ReportProgress) -> StatsInOrder:
     for loop, own in itertools.groupby(blocks, lambda block: block.loop):
-        yield from loop.play_here(list(own), workers, report)
+        yield from loop.play_locally(list(own), workers, report)
 
 
-def _twice(races: Iterator[Race]) -> tuple[Iterator[Race], Iterator[Race]]:
-    """`itertools.tee`, but for its holding on to dozens of finished races, and so to their tables."""
-    queues = deque[Race](), deque[Race]()
+def _twice(evaluations: Iterator[Evaluation]) -> tuple[Iterator[Evaluation], Iterator[Evaluation]]:
+    """`itertools.tee`, but for its holding on to dozens of finished evaluations, and so to their tables."""
+    queues = deque[Evaluation](), deque[Evaluation]()
 
-    def reader(own: deque[Race]) -> Iterator[Race]:
+    def reader(own: deque[Evaluation]) -> Iterator[Evaluation]:
         while True:
             if not own:
-                if (race := next(races, None)) is None:
+                if (evaluation := next(evaluations, None)) is None:
                     return
                 for queue in queues:
-                    queue.append(race)
+                    queue.append(evaluation)
             yield own.popleft()
 
     return reader(queues[0]), reader(queues[1])
 
 
-def _loop_for(entrant: Entrant, compiled: bool, plan: Plan, device: str) -> Loop:
+def _loop_for(agent: AgentLike, compiled: bool, plan: Plan, device: str) -> Loop:
     if device == "cuda":
-        gpu_loop.check(entrant, compiled, plan)
+        gpu_loop.check(agent, compiled, plan)
         return gpu_loop.LOOP
     if compiled:
         return compiled_loop.LOOP
-    if plan.arena.bare and plan.feedback == IMMEDIATE and isinstance(entrant, vector_loop.BatchAgent):
+    if plan.spec.bare and plan.delay == NO_DELAY and isinstance(agent, VectorAgent):
         return vector_loop.LOOP
     return gymnasium_loop.LOOP
 

@@ -31,7 +31,7 @@ def test_the_published_mean_draws(problem, draws):
     experiment = Experiment.read(ROOT / "experiments" / f"track_and_stop_{problem}.toml")
     experiment.runs = 1000
     env, name = experiment.environment.build(), "Track-and-Stop, heuristic"
-    result = experiment.race(env, {name: experiment.build_agents(env)[name]}).run()[name]
+    result = experiment.evaluation(env, {name: experiment.build_agents(env)[name]}).run()[name]
     time = Estimate.of(result.stopping_time)
     assert result.stopped.all()
     assert_agrees(time.mean, draws, time.se, time.se / 3**0.5)  # The paper had 3,000 runs.

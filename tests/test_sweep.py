@@ -15,6 +15,7 @@ from bandit_gym import evaluate, sweep
 from bandit_gym.agents import UCB1, EpsilonGreedy
 from bandit_gym.cli import main
 from bandit_gym.experiment import Experiment
+from bandit_gym.experiment.settings import EnvironmentSettings
 
 SWEEP = """\
 runs = 20
@@ -166,3 +167,14 @@ def test_a_file_runs_no_code_but_an_agent_that_it_names(run, monkeypatch, tmp_pa
 
 def test_a_sweep_saved_on_windows(run):
     assert run("\ufeff" + SWEEP.replace("\n", "\r\n")) == run(SWEEP)
+
+
+@pytest.mark.parametrize(("room", "horizons"), [(2**20, [10, 20, 30]), (0, [10, 20, 30, 20, 30])])
+def test_each_environment_is_built_once_while_there_is_room(tmp_path, monkeypatch, room, horizons):
+    built, build = [], EnvironmentSettings.build
+    monkeypatch.setattr(EnvironmentSettings, "build", lambda self: built.append(self.horizon) or build(self))
+    monkeypatch.setattr(sweep, "_HELD_BYTES", room)
+    environment = {"id": "MAB-Bernoulli-v0", "probs": [0.2, 0.8], "horizon": {"sweep": [10, 20, 30]}}
+    settings = {"environment": environment, "agents": {"a": {"type": "UCB1"}}, "delay": {"sweep": [0, 1]}}
+    sweep.run(Experiment.of(settings | {"runs": 2}), tmp_path)
+    assert built == horizons

@@ -20,24 +20,19 @@ from joblib import Parallel, delayed, parallel_config
 from bandit_gym import InputError, evaluate
 from bandit_gym.agents import UCB1, EpsilonGreedy
 from bandit_gym.cli import main
-from bandit_gym.evaluation.distributed import dispatch
-from bandit_gym.experiment import checkpoint
-from bandit_gym.evaluation.distributed import dask_scheduler
+from bandit_gym.evaluation.distributed import dask_scheduler, dispatch
 from bandit_gym.evaluation.distributed.serialisation import Packer
-from bandit_gym.evaluation.evaluate import Race, run_races
+from bandit_gym.evaluation.evaluator import Evaluation, run_evaluations
+from bandit_gym.experiment import checkpoint
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
 @pytest.fixture(scope="module")
 def running():
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as workers,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as workers,
         Client(workers) as client,
     ):
         yield client
@@ -92,7 +87,7 @@ def test_both_loops_give_the_local_results_in_waves(client, env, monkeypatch):
         expected, before = evaluate(env, agents, workers=1, **options), tasks_done(client)
         with parallel_config(backend="dask"):
             assert_same(evaluate(env, agents, **options), expected)
-        assert tasks_done(client) - before == len(Race(env, agents, **options).unplayed) == 6
+        assert tasks_done(client) - before == len(Evaluation(env, agents, **options).unplayed) == 6
         monkeypatch.setattr(dispatch, "_WAVE_BLOCKS", 2)
 
 
@@ -153,7 +148,7 @@ class Mine:
     assert json.loads(resumed.out) == expected
 
 
-def test_a_later_race_starts_before_an_earlier_one_is_over(client, env, tmp_path):
+def test_a_later_evaluation_starts_before_an_earlier_one_is_over(client, env, tmp_path):
     def wait_for_the_other(seed):
         deadline = time.monotonic() + 120
         while not (tmp_path / "begun").exists():
@@ -162,15 +157,15 @@ def test_a_later_race_starts_before_an_earlier_one_is_over(client, env, tmp_path
 
     hooks = wait_for_the_other, lambda seed: (tmp_path / "begun").touch()
     with parallel_config(backend="dask"):
-        first, second = run_races((Race(env, {"a": plain(hook)}, runs=1) for hook in hooks), None)
+        first, second = run_evaluations((Evaluation(env, {"a": plain(hook)}, runs=1) for hook in hooks), None)
     assert_same(first, second)
 
 
 def test_a_worker_with_other_versions_is_refused(client, env):
     def claim(version):
-        from bandit_gym.evaluation.versions import this_build
+        from bandit_gym.evaluation.versions import code_versions
 
-        this_build()["numpy"] = version
+        code_versions()["numpy"] = version
 
     client.run(claim, "1.0")
     try:
@@ -199,9 +194,44 @@ def test_a_block_that_kills_every_worker_is_an_error(client, env):
         evaluate(env, {"a": plain(lambda seed: os._exit(1))}, runs=2)
 
 
+@pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit])
+def test_an_agents_own_error_comes_back_and_stops_no_worker(client, env, error):
+    def fail(seed):
+        raise error("mine")
+
+    before = client.run(os.getpid)
+    with parallel_config(backend="dask"), pytest.raises(error, match=r"(?s)mine.*in fail"):
+        evaluate(env, {"a": plain(fail)}, runs=2)
+    assert client.run(os.getpid) == before
+
+
+def test_a_table_that_keeps_failing_to_arrive_is_an_error(client, env, monkeypatch):
+    def fail(*args, **kwargs):
+        raise OSError("the worker is gone")
+
+    monkeypatch.setattr(client, "scatter", fail)
+    with parallel_config(backend="dask"), pytest.raises(OSError, match=r"keeps cancelling.*is gone"):
+        evaluate(env, {"a": plain(table=np.arange(10**5) % 3)}, runs=2)
+
+
+def test_a_cluster_of_one_thread_does_the_work(env):
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers,
+        Client(workers, set_as_default=False) as client,
+        parallel_config(backend="dask", client=client),
+    ):
+        evaluate(env, {"ucb": UCB1(3)}, runs=2)
+        assert tasks_done(client) == 1
+
+
+def test_a_block_that_kills_a_local_process_is_an_error(env):
+    with parallel_config(backend="loky"), pytest.raises(OSError, match="could not play a block"):
+        evaluate(env, {"a": plain(lambda seed: os._exit(1))}, runs=2, workers=2)
+
+
 def test_a_table_is_packed_once_for_all_agents_and_blocks():
     env = gym.make("MAB-Adversarial-v0", rewards=np.random.default_rng(0).random((20_000, 3)), horizon=20_000)
-    packer, blocks = Packer(), Race(env, {"a": UCB1(3), "b": plain()}, runs=3).unplayed
+    packer, blocks = Packer(), Evaluation(env, {"a": UCB1(3), "b": plain()}, runs=3).unplayed
     parts = {id(part): len(part) for block in blocks for part in packer.pack(block)}
     assert len(blocks) == 4
     assert sum(parts.values()) < 1.1 * sum(map(len, packer.pack(blocks[0]))) + 2**17

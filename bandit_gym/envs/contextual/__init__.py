@@ -1,0 +1,1 @@
+"""The problems that show a context before each step."""

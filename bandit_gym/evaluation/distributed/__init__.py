@@ -1,0 +1,1 @@
+"""Plays blocks in other processes, or on a cluster."""

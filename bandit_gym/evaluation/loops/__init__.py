@@ -1,0 +1,1 @@
+"""The ways of playing a block of runs. `evaluate` takes the fastest that suits."""

@@ -1,0 +1,1 @@
+"""Records what happens in a block's runs, and pools the blocks."""

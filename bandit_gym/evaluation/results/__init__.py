@@ -1,0 +1,1 @@
+"""What an evaluation or a sweep found: its tables, plots and files."""
