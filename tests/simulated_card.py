@@ -26,6 +26,8 @@ define i32 @__nv_isnand(double %x) {
   ret i32 %word
 }
 """
+# An engine that is freed leaves its unwinding tables registered, and the next C++ exception then crashes.
+ENGINES = []
 
 
 class SimulatedCard:
@@ -80,4 +82,5 @@ def _on_processor(modules):
     machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
     engine = llvm.create_mcjit_compiler(linked, machine)
     engine.finalize_object()
+    ENGINES.append(engine)
     return engine
