@@ -10,7 +10,7 @@ from bandit_gym.evaluation.spec import EnvironmentSpec
 
 @runtime_checkable
 class VectorAgent(Protocol):
-    """An agent that can play many lanes at once, or on one for the Gymnasium loop."""
+    """An agent that can play many lanes at once, or one for the Gymnasium loop."""
 
     def check_fit(self, spec: EnvironmentSpec) -> None:
         """Raise an `InputError` unless the agent can play there."""

@@ -56,7 +56,7 @@ def test_many_arms_and_a_thinned_curve():
     assert_agrees(on_card.regret, expected.regret, expected.regret_se)
 
 
-def test_more_runs_than_a_batch_holds():
+def test_more_runs_than_a_block_holds():
     on_card, expected = on_both(gym.make("MAB-Bernoulli-v0", horizon=40), UCB1(10), 600_000)
     assert_agrees(on_card.regret, expected.regret, expected.regret_se)
     assert np.isclose(on_card.final_regret, expected.final_regret, atol=1e-3).mean() > 0.5

@@ -78,7 +78,7 @@ def test_many_arms_a_thinned_curve_and_short_launches(simulated, monkeypatch):
     assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=70, horizon=1500), agent, runs=2)
 
 
-def test_more_runs_than_a_batch_holds(simulated, monkeypatch):
+def test_more_runs_than_a_block_holds(simulated, monkeypatch):
     monkeypatch.setattr(gpu_loop, "_MOST_THREADS", 200)
     assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=3, horizon=20), UCB1(3), runs=450)
 
