@@ -13,7 +13,7 @@ from bandit_gym.agents.models.information_state import HorizonAgent, Position, c
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.envs.base import BanditEnv
-from bandit_gym.envs.wrapping import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
+from bandit_gym.envs.wrapper_stack import ADDED_BY_MAKE, declared_horizon, is_built_in, wrappers_of
 from bandit_gym.planning.memory import require_memory
 from bandit_gym.planning.states import checked_problem, layer_start
 

@@ -11,7 +11,7 @@ from helpers import python
 
 from bandit_gym import InputError, Results
 from bandit_gym.cli import main
-from bandit_gym.envs.dataset import generated_table
+from bandit_gym.envs.contextual.dataset import generated_table
 from bandit_gym.experiment import Experiment
 from bandit_gym.lineup import suitable_agents
 
@@ -32,7 +32,7 @@ def compared(**environment):
     settings = {"environment": {"id": "CB-Dataset-v0", **environment}, "runs": 40}
     env = Experiment.of(settings | {"agents": {"any": {"type": "Random"}}}).environment.build()
     experiment = Experiment.of(settings | {"agents": suitable_agents(env.unwrapped)})
-    return experiment.race(env, experiment.build_agents(env)).run(1)
+    return experiment.evaluation(env, experiment.build_agents(env)).run(1)
 
 
 def test_compare_explains_a_table_and_can_be_repeated_from_elsewhere(command, tmp_path, monkeypatch):
