@@ -13,7 +13,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
-from bandit_gym.envs.information_space import MOMENT_SCALE, InformationSpace
+from bandit_gym.envs.beliefs import MOMENT_SCALE, InformationSpace
 
 # A saved model then holds these classes, and loads where this folder cannot be imported.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])

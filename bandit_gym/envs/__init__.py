@@ -4,12 +4,12 @@ from functools import partial
 
 from bandit_gym.envs.adversarial import AdversarialBandit
 from bandit_gym.envs.base import BanditEnv
+from bandit_gym.envs.beliefs import InformationSpace
 from bandit_gym.envs.contextual.dataset import DatasetBandit
 from bandit_gym.envs.contextual.discrete import DiscreteContextBandit
 from bandit_gym.envs.contextual.linear import LinearBandit, LogisticBandit
 from bandit_gym.envs.contextual.wheel import WheelBandit
 from bandit_gym.envs.custom import CustomBandit
-from bandit_gym.envs.information_space import InformationSpace
 from bandit_gym.envs.information_state import (
     BayesBernoulliBandit,
     InformationState,

@@ -9,7 +9,7 @@ from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.jit.call import Call
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.lanes import Array, Turn, chosen_arm, lane_arrays, writable
-from bandit_gym.envs.information_space import InformationSpace, write_arm_moments
+from bandit_gym.envs.beliefs import InformationSpace, write_arm_moments
 
 
 class BetaPosteriors:

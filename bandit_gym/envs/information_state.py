@@ -11,8 +11,8 @@ from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.lanes import Array, new_turn
 from bandit_gym.envs.base import BanditEnv, checked_action, reset_needed
+from bandit_gym.envs.beliefs import InformationSpace
 from bandit_gym.envs.beta_posteriors import BetaPosteriors
-from bandit_gym.envs.information_space import InformationSpace
 from bandit_gym.envs.stationary import BernoulliBandit
 from bandit_gym.envs.vector import BanditVectorEnv
 from bandit_gym.envs.wrapper_stack import Env, declared_horizon, is_bare, wrappers_of

@@ -1,6 +1,5 @@
 """The exact expected reward of any policy over information states."""
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -70,7 +69,9 @@ def _as_function(policy: Any, problem: Problem) -> Policy:
     if isinstance(policy, type):
         raise InputError(f"policy is the class {policy.__name__}; give an instance of it")
     if hasattr(policy, "predict") and hasattr(policy, "observation_space"):
-        policy = importlib.import_module("bandit_gym.sb3").SB3Agent(policy)
+        from bandit_gym.sb3_policy.trained_policy import TrainedPolicy  # It needs PyTorch.
+
+        policy = TrainedPolicy(policy)
     if hasattr(policy, "count_policy"):
         if policy.n_arms != problem.n_arms:
             raise InputError(f"the agent has {policy.n_arms} arms, but n_arms is {problem.n_arms}")

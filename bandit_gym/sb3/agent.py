@@ -1,14 +1,10 @@
 """The adapter that makes a trained model an agent."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from gymnasium.spaces import Discrete, Space
-from numpy.typing import ArrayLike
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from bandit_gym.agents.engine import bind
@@ -23,8 +19,7 @@ from bandit_gym.envs import InformationSpace
 from bandit_gym.envs.base import checked_action
 from bandit_gym.envs.beta_posteriors import BetaPosteriors
 from bandit_gym.evaluation.spec import EnvironmentSpec
-from bandit_gym.sb3.action_sampling import ActionSampling
-from bandit_gym.sb3.vec_normalize import ObservationNormaliser
+from bandit_gym.sb3_policy.trained_policy import TrainedPolicy, check_horizon
 
 
 @compiled
@@ -40,7 +35,7 @@ class _Probabilities(NamedTuple):
         pass
 
 
-class SB3Agent(Seeded):
+class SB3Agent(TrainedPolicy, Seeded):
     """A trained model as an agent for `evaluate`, a policy for `policy_value`, or an `act` / `update` pair.
 
     A model that was trained on an information state is shown the posterior in its own encoding,
@@ -58,29 +53,9 @@ class SB3Agent(Seeded):
     _ignores_context: bool
 
     def __init__(self, model: BaseAlgorithm, *, deterministic: bool = True, seed: int | None = None) -> None:
-        if not isinstance(model, BaseAlgorithm):
-            raise InputError(f"model is {shown(model)}; give a Stable-Baselines3 model, as from PPO.load")
-        if not isinstance(actions := model.action_space, Discrete) or actions.start != 0:
-            raise InputError(f"the model's action space is {actions}; a bandit needs a Discrete one, from 0")
-        if hasattr(model.policy, "lstm_actor"):
-            raise InputError("the model is recurrent; write an agent that keeps its memory between steps")
-        self.model, self.n_arms = model, int(actions.n)
-        self._normaliser = ObservationNormaliser(model)
-        self.deterministic = checks.flag("deterministic", deterministic)
-        if not self.deterministic:
-            ActionSampling.of(model)  # Refuse now, and not in the first run.
+        super().__init__(model, deterministic=deterministic)
         self._attach(model.observation_space, np.zeros(1, np.uint64), new_turn(1))
         self.reseed(seed)
-
-    def __call__(self, counts: ArrayLike) -> Array:
-        """For rows [α₁, β₁, …, α_K, β_K, steps left], the arms, or if not deterministic their chances."""
-        observations = self._information_space().encode(counts)
-        return self._first_choices(observations) if self.deterministic else self._probabilities(observations)
-
-    def count_policy(self, prior: Array, horizon: int) -> Self:
-        """What `policy_value` calls, once the horizon is known to fit."""
-        _check_horizon(self._information_space(), horizon)
-        return self
 
     def act(self, context: Any = None) -> int:
         """Choose an arm from an observation, or without a posterior to observe, from the updates so far."""
@@ -116,9 +91,9 @@ class SB3Agent(Seeded):
         if isinstance(trained, InformationSpace) and (
             isinstance(offered, InformationSpace) or offered == Discrete(1)
         ):
-            _check_horizon(trained, spec.horizon)
+            check_horizon(trained, spec.horizon)
             if isinstance(offered, InformationSpace):
-                _check_horizon(trained, offered.horizon)
+                check_horizon(trained, offered.horizon)
             if spec.bare and spec.bandit is not None and not spec.bandit.binary_rewards:
                 raise InputError(f"the model counts rewards of 0 or 1, but {spec.name} pays others")
         elif trained != offered:
@@ -168,30 +143,6 @@ class SB3Agent(Seeded):
             probabilities = _Probabilities(np.ascontiguousarray(self._probabilities(observations).T))
             bind.bind_choice(probabilities, self.n_arms, self.random_stream.streams, self._turn).run()
 
-    def _first_choices(self, observations: Any) -> Array:
-        with _one_thread():
-            return self.model.predict(self._normalised(observations), deterministic=True)[0].reshape(-1)
-
-    def _probabilities(self, observations: Any) -> Array:
-        sampling = ActionSampling.of(self.model)
-        if sampling.from_distribution:
-            probabilities = self._distribution(observations)
-        else:
-            probabilities = self._first_choices(observations)[:, None] == np.arange(self.n_arms)
-        return (1 - sampling.epsilon) * probabilities + sampling.epsilon / self.n_arms
-
-    def _distribution(self, observations: Any) -> Array:
-        policy: Any = self.model.policy
-        policy.set_training_mode(False)
-        with _one_thread(), torch.no_grad():
-            chosen = policy.get_distribution(policy.obs_to_tensor(self._normalised(observations))[0])
-        return np.asarray(chosen.distribution.probs.cpu().numpy(), np.float64)
-
-    def _normalised(self, observations: Any) -> Any:
-        if self._normaliser.is_outdated(self.model):
-            self._normaliser = ObservationNormaliser(self.model)
-        return self._normaliser(observations)
-
     def _checked(self, context: Any) -> Any:
         space = self.model.observation_space
         if isinstance(space, InformationSpace):
@@ -203,30 +154,3 @@ class SB3Agent(Seeded):
                 "make the environment as it was for training"
             )
         return context
-
-    def _information_space(self) -> InformationSpace:
-        if not isinstance(space := self.model.observation_space, InformationSpace):
-            raise InputError(
-                f"the model observes {space}, not an information state; train it on MAB-BayesBernoulli-v0 "
-                "or under InformationState, or simulate it with evaluate"
-            )
-        return space
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """On a busy machine PyTorch's threads wait for each other far longer than a small network takes."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-def _check_horizon(trained: InformationSpace, horizon: int) -> None:
-    if horizon != trained.horizon:
-        raise InputError(
-            f"the model was trained for {trained.horizon:,} steps, but the horizon is {horizon:,}; "
-            "use the same for both"
-        )

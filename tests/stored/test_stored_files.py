@@ -5,8 +5,10 @@
 """
 
 import json
+import pickle
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 from bandit_gym import Results
@@ -47,3 +49,11 @@ def test_stored_results_open(folder):
         assert {key: row[key] for key in stored} == pytest.approx(stored, nan_ok=True)
     assert results["ucb"].actions.tolist() == then["actions"]
     assert results.run_seed(1) == then["run_seed"]
+
+
+def test_the_space_in_a_saved_stable_baselines3_model_opens():
+    space = pickle.loads(
+        (Path(__file__).parent / "format_1_settings" / "observation_space.pickle").read_bytes()
+    )
+    assert space == gym.make("MAB-BayesBernoulli-v0", n_arms=2, horizon=10).observation_space
+    assert (space.n_arms, space.horizon, space.encode([[1, 1, 1, 1, 10]]).shape) == (2, 10, (1, 5))

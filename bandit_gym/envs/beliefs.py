@@ -1,4 +1,7 @@
-"""The observation space of an information state, and its two encodings of Beta posteriors."""
+"""The observation space of an information state, and its two encodings of Beta posteriors.
+
+Users' saved Stable-Baselines3 models name this module, so `InformationSpace` must stay in it.
+"""
 
 import math
 from typing import Any
