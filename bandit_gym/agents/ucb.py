@@ -23,13 +23,14 @@ from bandit_gym.agents.models.sample_means import SampleMeans, average, sample_m
 from bandit_gym.core import checks
 
 
-@rising("total", "width")
+@rising("mean", "width")
 @draws(NOTHING)
 @compiled
 class UCB1Index(NamedTuple):
     pulls: PerArm
     total: PerArm
     steps: PerRun
+    mean: Derived[PerArm]  # Infinite for an untried arm, which therefore comes first.
     width: Derived[PerArm]  # 1/√N
     radius: Derived[PerRun]  # c·√(ln t)
     c: float
@@ -40,14 +41,17 @@ class UCB1Index(NamedTuple):
         return float(self.total[arm, lane] / pulls + self.c * math.sqrt(log(t) / pulls))
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        """`upper_bound`, rearranged to need no division or root. An untried arm comes first."""
-        total, width, radius = self.total[arm, lane], self.width[arm, lane], self.radius[lane]
-        return math.inf if width == math.inf else float(width * fused(total, width, radius))
+        """`upper_bound`, from factors that seldom change."""
+        return float(self.mean[arm, lane] + self.radius[lane] * self.width[arm, lane])
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
-        pulls = self.pulls[arm, lane] = self.pulls[arm, lane] + 1.0
-        self.total[arm, lane] += reward
-        self.width[arm, lane] = math.sqrt(1.0 / pulls)
+        pulls, total = self.pulls[arm, lane] + 1.0, self.total[arm, lane] + reward
+        self.pulls[arm, lane], self.total[arm, lane] = pulls, total
+        self.renew(arm, lane, pulls, total)
+
+    def renew(self, arm: int, lane: int, pulls: float, total: float) -> None:
+        per_pull = 1.0 / pulls
+        self.mean[arm, lane], self.width[arm, lane] = total * per_pull, math.sqrt(per_pull)
 
     def settle(self, lanes: range) -> None:
         self.wait(lanes, 1)
@@ -61,7 +65,8 @@ class UCB1Index(NamedTuple):
         self.wait(lanes, 0)
         for arm in range(len(self.pulls)):
             for lane in lanes:
-                self.width[arm, lane] = math.sqrt(1.0 / self.pulls[arm, lane])
+                if self.pulls[arm, lane] > 0.0:
+                    self.renew(arm, lane, self.pulls[arm, lane], self.total[arm, lane])
 
     def mean_distribution(self, arm: int, lane: int) -> Average:
         return average(self.total[arm, lane], self.pulls[arm, lane])
@@ -91,7 +96,8 @@ class UCB1(Agent):
             pulls=self.per_arm(),
             total=self.per_arm(),
             steps=self.per_run(),
-            width=self.per_arm(math.inf),
+            mean=self.per_arm(math.inf),
+            width=self.per_arm(),
             radius=self.per_run(),
             c=hoeffding_factor(alpha, reward_range),
         )

@@ -36,7 +36,7 @@ from bandit_gym.evaluation.run_seeds import run_seeds
 _MOST_LANES = LANE_COUNTS[-1]
 _MANY_ARMS, _MANY_STEADY_ARMS, _MANY_SKIPPED_ARMS = 512, 200, 4096
 _BLOCK_BYTES = 2**25
-_INNER_CACHE_BYTES = 2**15
+_INNER_CACHE_BYTES = 2**16
 _OUTER_CACHE_BYTES = 2**20
 _STEADY_LANE_BYTES = 2**9  # What a step touches, where it rescores only one arm.
 _WORTHWHILE_SCORES = 2**26
