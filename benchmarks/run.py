@@ -17,6 +17,7 @@ from multiprocessing import get_context
 SECTIONS = {
     "baselines": "evaluation.beside_baselines",
     "shapes": "evaluation.on_other_shapes",
+    "shortcuts": "shortcuts.with_and_without",
     "cores": "evaluation.on_all_cores",
     "gpu": "evaluation.on_a_gpu",
     "libraries": "libraries.beside_evaluate",

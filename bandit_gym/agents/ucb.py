@@ -14,7 +14,6 @@ from bandit_gym.agents.engine import (
     compiled,
     draws,
     fill,
-    fused,
     log,
     quick_log,
     rising,
@@ -152,6 +151,8 @@ class UCBTuned(Agent):
     1
     """
 
+    effort = 3
+
     def __init__(self, arms: Arms, reward_range: float = 1.0, *, seed: int | None = None) -> None:
         super().__init__(arms, seed=seed)
         reward_range = checks.positive("reward_range", reward_range)
@@ -195,6 +196,8 @@ class MOSS(Agent):
     >>> agent.scores().tolist()
     [0.25, 0.75]
     """
+
+    effort = 3
 
     def __init__(
         self, arms: Arms, horizon: int | None = None, reward_range: float = 1.0, *, seed: int | None = None

@@ -24,7 +24,7 @@ from bandit_gym.core.lanes import ARM_MASK, Turn
 
 @kernel
 def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
-    """For scores that may reject a sample. All are kept, so that the retries can go together."""
+    """All scores are kept, so that the retries of rejected samples can go together."""
     begin(state, streams, decision, turn, False)
     if each_tile(len(turn.arm), _score, (state, n_arms, decision)):
         settle_rejected(state, decision)
@@ -33,9 +33,14 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
     _finish(state, n_arms, streams, decision, turn)
 
 
+def streaming_pays(n_arms: int) -> bool:
+    """The scores of fewer arms fit the cache."""
+    return n_arms >= 256
+
+
 @kernel
-def choose_at_once(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
-    """For scores that draw nothing. Only a few arms' are kept at a time, which spares the cache."""
+def choose_streaming(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: Turn) -> None:
+    """For scores that draw nothing. Only a few arms' scores are kept at a time."""
     begin(state, streams, decision, turn, False)
     if each_tile(len(turn.arm), count_leaders, (state, n_arms, decision, False)):
         refuse_nan()
@@ -131,6 +136,11 @@ def arm_at(decision: Decision, first: int, earlier: range, place: Any) -> Any:
 @kernel
 def _draw_place(offset: int, decision: Decision, first: int) -> None:
     decision.leader[first + offset] = pick(decision.lottery[first + offset], decision.leader[first + offset])
+
+
+def steadiness_pays(n_arms: int, horizon: int) -> bool:
+    """A few arms are quicker to score again, and early in a run some lane's leader is always in doubt."""
+    return n_arms >= 24 and horizon >= 10 * n_arms
 
 
 @kernel

@@ -27,6 +27,8 @@ from bandit_gym.core.jit.vectors import (
 from bandit_gym.core.lanes import ARM_MASK, Array, Turn, chosen_arm, zeros
 from bandit_gym.core.random.rng import ONE_TRY
 
+FEWEST_STEADY_ARMS = 200  # Fewer are as quick to score again.
+
 
 class Groups(NamedTuple):
     best: Array

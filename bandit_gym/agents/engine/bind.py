@@ -1,7 +1,7 @@
 """Picks the quickest way to choose and to learn that a state allows, and binds it to the state's arrays."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from bandit_gym.agents.engine import (
     argmax_lanes,
@@ -10,70 +10,92 @@ from bandit_gym.agents.engine import (
     prune_beta,
     prune_index,
     sample_by_weight,
-    scoring,
 )
-from bandit_gym.agents.engine.decision import Decision, Streams, drawn_by_scorer, new_decision
-from bandit_gym.agents.engine.promises import has_steady_scores, promised, rising
+from bandit_gym.agents.engine.decision import Decision, Streams, new_decision
+from bandit_gym.agents.engine.promises import draws, has_steady_scores, promised, rising
 from bandit_gym.agents.engine.protocol import State, defines
-from bandit_gym.core.jit.call import LANE_COUNTS, Call, Constant, invoke
+from bandit_gym.core.jit.call import Call, Constant, invoke
 from bandit_gym.core.jit.kernel import kernel
 from bandit_gym.core.jit.simd import STRIDE
-from bandit_gym.core.jit.vectors import WORD
 from bandit_gym.core.lanes import Array, Turn, chosen_arm
 from bandit_gym.core.random import NOTHING
 
 
-def arms_scored(state: Any, n_arms: int, in_turn: bool) -> int:
-    """Roughly how many full scores a decision costs on tiles, with the shortcuts that `bind` takes."""
-    if prune_beta.suits(state, n_arms, STRIDE):
+class Workload(NamedTuple):
+    """What decides whether a shortcut applies, and whether it pays."""
+
+    horizon: int
+    effort: int = 1  # The agent's.
+    in_turn: bool = True  # Whether each choice is learned from before the next.
+    takes_every_shortcut: bool = False  # Even those that do not pay: to check a state's promises.
+
+
+def arms_scored(state: Any, n_arms: int, workload: Workload) -> int:
+    """Roughly how many full scores a decision costs, with the shortcuts that `bind` takes on tiles."""
+    if _prunes_beta(state, n_arms, STRIDE, workload):
         return min(n_arms, 8 + n_arms // 4)
-    if in_turn and prune_index.suits(state, n_arms):
+    if _prunes_index(state, n_arms, workload):
         return 24 + n_arms // 5
-    return 1 if has_steady_scores(state) else n_arms
+    return 1 if keeps_leaders(state, n_arms, workload) or keeps_single_leader(state, n_arms) else n_arms
 
 
-def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, in_turn: bool = True) -> tuple[Call, Call]:
+def keeps_leaders(state: Any, n_arms: int, workload: Workload) -> bool:
+    pays = workload.takes_every_shortcut or argmax_lanes.steadiness_pays(n_arms, workload.horizon)
+    return pays and has_steady_scores(state)
+
+
+def keeps_single_leader(state: Any, n_arms: int) -> bool:
+    return n_arms >= argmax_single.FEWEST_STEADY_ARMS and has_steady_scores(state)
+
+
+def _prunes_beta(state: Any, n_arms: int, lanes: int, workload: Workload) -> bool:
+    pays = workload.takes_every_shortcut or prune_beta.pays(n_arms, workload.horizon)
+    return pays and prune_beta.suits(state, n_arms, lanes)
+
+
+def _prunes_index(state: Any, n_arms: int, workload: Workload) -> bool:
+    pays = workload.takes_every_shortcut or prune_index.pays(n_arms, workload.horizon, workload.effort)
+    return pays and workload.in_turn and prune_index.suits(state, n_arms)
+
+
+def bind(state: Any, n_arms: int, streams: Streams, turn: Turn, workload: Workload) -> tuple[Call, Call]:
     """The calls that write each lane's arm into `turn`, and that learn from its arm and reward.
 
     Nothing else may change the state, unless the streams then start again.
-
-    Args:
-        in_turn: whether each choice is learned from before the next.
     """
     lanes = len(turn.arm)
     call = partial(Call, lanes=lanes)
-    if prune_beta.suits(state, n_arms, lanes):
+    if _prunes_beta(state, n_arms, lanes, workload):
         decision = new_decision(state, n_arms, lanes, packed=True)
         pruning = prune_beta.new_pruning(n_arms, lanes)
         return (
             call(prune_beta.choose, state, n_arms, streams, decision, pruning, turn),
             call(learning.and_renew_bounds, state, pruning, turn),
         )
-    if lanes > 1 and in_turn and prune_index.suits(state, n_arms):
+    if lanes > 1 and _prunes_index(state, n_arms, workload):
         decision = new_decision(state, n_arms, lanes)
         listed = prune_index.new_shortlist(state, n_arms, decision)
         return (
             call(prune_index.choose, state, n_arms, streams, decision, listed, turn),
             call(learning.and_renew_shortlist, state, listed, turn),
         )
+    if lanes > 1 and keeps_leaders(state, n_arms, workload):
+        decision = new_decision(state, n_arms, lanes)
+        return (
+            call(argmax_lanes.choose_steadily, state, n_arms, streams, decision, turn),
+            call(learning.and_follow_leaders, state, decision, turn),
+        )
     return bind_in_words(state, n_arms, streams, turn)
 
 
 def bind_in_words(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Call]:
-    """`bind`, without the shortcuts that a GPU thread cannot take: it holds only 64-bit numbers."""
-    lanes = len(turn.arm)
-    if not has_steady_scores(state) or (lanes == 1 and n_arms <= WORD):
+    """`bind`, without the shortcuts that a GPU thread cannot take: it holds one lane, of 64-bit numbers."""
+    if len(turn.arm) > 1 or not keeps_single_leader(state, n_arms):
         return bind_choice(state, n_arms, streams, turn), bind_learning(state, turn)
-    decision, call = new_decision(state, n_arms, lanes), partial(Call, lanes=lanes)
-    if lanes > 1:
-        return (
-            call(argmax_lanes.choose_steadily, state, _unrolled(n_arms, lanes), streams, decision, turn),
-            call(learning.and_follow_leaders, state, decision, turn),
-        )
-    groups = argmax_single.new_groups(n_arms)
+    decision, groups = new_decision(state, n_arms, 1), argmax_single.new_groups(n_arms)
     return (
-        call(argmax_single.choose_steadily, state, n_arms, streams, decision, groups, turn),
-        call(learning.and_follow_single_leader, state, n_arms, decision, groups, turn),
+        Call(argmax_single.choose_steadily, state, n_arms, streams, decision, groups, turn, lanes=1),
+        Call(learning.and_follow_single_leader, state, n_arms, decision, groups, turn, lanes=1),
     )
 
 
@@ -102,28 +124,19 @@ def _bind_bare_choice(state: Any, n_arms: int, streams: Streams, decision: Decis
         return Call(sample_by_weight.draw, *arguments, totals, is_noted, turn, lanes=lanes)
     if lanes == 1:
         return Call(argmax_single.choose, *arguments, argmax_single.new_groups(n_arms), turn, lanes=1)
-    if drawn_by_scorer(state) != NOTHING:
-        return Call(argmax_lanes.choose, *arguments, turn, lanes=lanes)
-    return Call(
-        argmax_lanes.choose_at_once, state, _unrolled(n_arms, lanes), *arguments[2:], turn, lanes=lanes
-    )
-
-
-def _unrolled(n_arms: int, lanes: int) -> int:
-    """A few arms are compiled in where there are many runs, for loops that short spend much on counting."""
-    return Constant(n_arms) if n_arms <= scoring.MOST_ROWS and lanes == LANE_COUNTS[-1] else n_arms
+    if promised(state, draws) == NOTHING and argmax_lanes.streaming_pays(n_arms):
+        return Call(argmax_lanes.choose_streaming, *arguments, turn, lanes=lanes)
+    return Call(argmax_lanes.choose, *arguments, turn, lanes=lanes)
 
 
 def bind_learning(state: Any, turn: Turn) -> Call:
     lanes = len(turn.arm)
     if defines(state, State.learn):
         return Call(learning.at_once, state, turn, lanes=lanes)
-    if promised(state, rising):
-        return Call(learning.in_vectors, state, turn, lanes=lanes)
+    vectorises = Constant(bool(promised(state, rising)))
     # Told that they cover one tile, LLVM would unroll the plain loops of `settle`, and not vectorise them.
-    return Call(
-        learning.by_lane, state, turn, lanes=lanes, loosely=lanes == STRIDE and defines(state, State.settle)
-    )
+    loosely = lanes == STRIDE and defines(state, State.settle) and not vectorises
+    return Call(learning.by_lane, state, turn, vectorises, lanes=lanes, loosely=loosely)
 
 
 def bind_scores(state: Any, n_arms: int, streams: Streams, turn: Turn) -> tuple[Call, Array]:

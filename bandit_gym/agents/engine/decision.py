@@ -60,11 +60,6 @@ def new_streams(lanes: int) -> Streams:
     return Streams(zeros(lanes, dtype=np.uint64), np.zeros(1, np.int64))
 
 
-def drawn_by_scorer(state: Any) -> int | None:
-    """The distribution that scoring draws from, if that is known. Linear pruning has drawn already."""
-    return NOTHING if prune_linear.suits(state) else promised(state, draws)
-
-
 def new_decision(
     state: Any, n_arms: int, lanes: int, available: Array | None = None, *, packed: bool = False
 ) -> Decision:
@@ -73,7 +68,8 @@ def new_decision(
     assert lanes == 1 or n_arms <= MOST_TILED_ARMS or defines(state, State.weight)
     scores = zeros(padded(n_arms * lanes, WORD) + 1)  # Never as long as a lane axis.
     scores[n_arms * lanes :] = -np.inf
-    draw = drawn_by_scorer(state) or NOTHING
+    is_pruned = prune_linear.suits(state)
+    draw = NOTHING if is_pruned else promised(state, draws) or NOTHING  # That pruning draws for itself.
     tiled = lanes if lanes > 1 else 0
     room = zeros(5, POINTS_AHEAD // 2 if draw and (tiled or packed) else 0)
     return Decision(
@@ -88,9 +84,7 @@ def new_decision(
         waiting=np.empty(len(scores) + STRIDE, np.int64),
         latest=np.empty(len(scores) + STRIDE),
         vectorises=Constant(promised(state, draws) is not None),
-        scorer=prune_linear.new_scorer(state, n_arms, lanes)
-        if prune_linear.suits(state)
-        else scorer_of(state),
+        scorer=prune_linear.new_scorer(state, n_arms, lanes) if is_pruned else scorer_of(state),
         points=Points(Constant(draw), *room[:2].view(np.int32), *room[2:].view(np.float32)),
         available=np.zeros(0, np.int64) if available is None else available,
     )

@@ -47,7 +47,7 @@ def train(
     seeds[:] = stream(np.uint64(key) + np.arange(_LANES, dtype=np.uint64), NEXT_EPISODE)
     seeds += np.uint64(episodes.start)
     block = Widened(start, _LANES)
-    choose, observe = bind.bind(block.state, bandit.n_arms, streams, turn)
+    choose, observe = bind.bind(block.state, bandit.n_arms, streams, turn, bind.Workload(horizon))
     opening = [*block.restart, Call(seed_streams, streams, seeds), simulation.begin]
     stages = _Stages(np.array([call.address for call in opening]), choose, simulation.advance, observe)
     log = Episodes(*(np.zeros((_LANES, horizon), kind) for kind in (np.int64, np.int64, np.float64)))

@@ -16,15 +16,12 @@ def at_once(state: Any, turn: Turn) -> None:
 
 
 @kernel
-def by_lane(state: Any, turn: Turn) -> None:
-    each_scattering_lane(len(turn.arm), _observe, (state, turn))
-    state.settle(range(len(turn.arm)))
-
-
-@kernel
-def in_vectors(state: Any, turn: Turn) -> None:
-    """`by_lane`, for an `observe` that is known to vectorise. Its divisions then go four at a time."""
-    each_in_half_vector(len(turn.arm), _observe, (state, turn))
+def by_lane(state: Any, turn: Turn, vectorises: bool) -> None:
+    """Where `observe` is known to vectorise, its divisions go four at a time."""
+    if vectorises:
+        each_in_half_vector(len(turn.arm), _observe, (state, turn))
+    else:
+        each_scattering_lane(len(turn.arm), _observe, (state, turn))
     state.settle(range(len(turn.arm)))
 
 
@@ -44,13 +41,13 @@ def _observe_and_note(lane: int, state: Any, decision: Decision, turn: Turn) -> 
 def and_follow_single_leader(
     state: Any, n_arms: int, decision: Decision, groups: argmax_single.Groups, turn: Turn
 ) -> None:
-    by_lane(state, turn)
+    by_lane(state, turn, False)
     argmax_single.follow(state, n_arms, decision, groups, turn)
 
 
 @kernel
 def and_renew_bounds(state: Any, pruning: prune_beta.Pruning, turn: Turn) -> None:
-    by_lane(state, turn)
+    by_lane(state, turn, False)
     prune_beta.follow(state, pruning, turn)
 
 

@@ -29,6 +29,7 @@ from bandit_gym.core.random import beta
 from bandit_gym.core.random.rng import BETA, ONE_TRY, Rng, arm_key
 
 _FEWEST_CELLS = 6 * STRIDE  # In one lane, or one tile. Fewer are quicker to draw than to sift.
+_FEWEST_STEPS_OR_ARMS = 500
 _FIRST_ROUND = 2 * WORD  # In arms.
 _GROWTH = 4
 
@@ -52,6 +53,11 @@ def suits(state: Any, n_arms: int, lanes: int) -> bool:
     is_beta = defines(state, State.score_distribution) and promised(state, draws) == BETA
     is_plain = is_beta and promised(state, steady) and always_plays_the_leader(state)
     return bool(is_plain) and n_arms * min(lanes, STRIDE) >= _FEWEST_CELLS
+
+
+def pays(n_arms: int, horizon: int) -> bool:
+    """Few draws can be ruled out until the posteriors have parted, unless there are very many."""
+    return max(horizon, n_arms) >= _FEWEST_STEPS_OR_ARMS
 
 
 def new_pruning(n_arms: int, lanes: int) -> Pruning:

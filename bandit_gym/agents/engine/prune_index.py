@@ -29,6 +29,8 @@ from bandit_gym.core.lanes import ARM_MASK, Array, PerRun, Turn, lane_arrays, ma
 from bandit_gym.core.random.rng import ONE_TRY
 
 _FEWEST_ARMS = 48
+# From these values of arms × effort², a list pays in a run of so many steps an arm.
+_STEPS_AN_ARM = {96: 40, 800: 10, 1500: 2}
 _LEAST_STEPS, _MOST_STEPS = 16, 256  # That a list is made for. Scores rise ever more slowly.
 _WORTHWHILE_STEPS = 6  # Among many ties a list falls sooner, and all arms are then scored for a while.
 _WHOLE_STEPS = 32
@@ -52,6 +54,12 @@ class Shortlist(NamedTuple):
     expiry: Array  # And the last.
     grades: Array  # [arm, lane of a tile], narrowed.
     row: Array  # One row of those, before that.
+
+
+def pays(n_arms: int, horizon: int, effort: int) -> bool:
+    """Early in a run many scores tie, and lists fall too soon. The dearer a score, the less that matters."""
+    limits = [steps for work, steps in _STEPS_AN_ARM.items() if n_arms * effort**2 >= work]
+    return any(horizon >= steps * n_arms for steps in limits)
 
 
 def suits(state: Any, n_arms: int) -> bool:

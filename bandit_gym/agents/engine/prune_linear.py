@@ -16,6 +16,8 @@ from bandit_gym.core.jit.vectors import WORD, lowest_bit
 from bandit_gym.core.lanes import ARM_MASK, Array, PerArm, PerRun, zeros
 from bandit_gym.core.random.rng import EXACT, Rng, arm_key
 
+_FEWEST_ARMS_AND_FEATURES, _FEWEST_ENTRIES = 5, 1000  # Smaller variances are quicker to compute than to skip.
+
 
 @compiled
 class _Standardised(NamedTuple):
@@ -81,7 +83,10 @@ class PruningScorer(NamedTuple):
 
 
 def suits(state: Any) -> bool:
-    return bool(promised(state, linear)) and not state.model.solver.shared
+    if not promised(state, linear) or state.model.solver.shared:
+        return False
+    n_arms, dim = len(state.model.means), state.model.solver.dim
+    return bool(min(n_arms, dim) >= _FEWEST_ARMS_AND_FEATURES and n_arms * dim**2 >= _FEWEST_ENTRIES)
 
 
 def new_scorer(state: Any, n_arms: int, lanes: int) -> PruningScorer:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_gym.agents.engine.decision import POINTS_AHEAD, Decision, Points, each_in_tile
-from bandit_gym.core.jit.intrinsics import opaque
 from bandit_gym.core.jit.kernel import compiled, kernel
 from bandit_gym.core.jit.simd import INDEX_MASK, STRIDE, each_in_two_vectors, each_in_vector, each_lane
 from bandit_gym.core.jit.vectors import (
@@ -58,7 +57,7 @@ def score_rows(
         for row in range(rows.size):
             each_in_two_vectors(STRIDE, _hash, (decision, rows, row))
         shape_points(decision.points, rows.size * STRIDE)
-    for row in range(opaque(rows.size) & ARM_MASK):  # Unrolled, its vectors would not fit the registers.
+    for row in range(rows.size):
         each_in_tile(decision, _try_in_row, (state, decision, rows, row))
         scores = load_tile(decision.scores, rows.cell(row))
         best, runner_up = maximum(best, scores), maximum(runner_up, minimum(best, scores))

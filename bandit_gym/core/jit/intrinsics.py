@@ -3,7 +3,6 @@
 from functools import reduce
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core.cgutils import alloca_once_value, unpack_tuple
 
@@ -56,13 +55,3 @@ def local_zero(typing_context: Any) -> Any:
         return alloca_once_value(builder, context.get_constant(types.float64, 0.0))
 
     return types.CPointer(types.float64)(), emit
-
-
-@intrinsic
-def opaque(typing_context: Any, number: Any) -> Any:
-    """The same integer, whose value LLVM cannot see. A loop over it is never unrolled whole."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.asm(ir.FunctionType(args[0].type, [args[0].type]), "", "=r,0", args, False)
-
-    return types.int64(types.int64), emit

@@ -13,7 +13,7 @@ from bandit_gym.agents import Agent
 from bandit_gym.agents.best_arm.base import BestArmAgent, verdict_in
 from bandit_gym.agents.engine import bind
 from bandit_gym.agents.engine.decision import new_streams, seed_streams
-from bandit_gym.agents.engine.promises import fallible_promises, has_steady_scores
+from bandit_gym.agents.engine.promises import fallible_promises
 from bandit_gym.agents.engine.protocol import State, defines
 from bandit_gym.core.checks import InputError
 from bandit_gym.core.interrupts import slices
@@ -34,7 +34,7 @@ from bandit_gym.evaluation.plan import Plan
 from bandit_gym.evaluation.run_seeds import run_seeds
 
 _MOST_LANES = LANE_COUNTS[-1]
-_MANY_ARMS, _MANY_STEADY_ARMS, _MANY_SKIPPED_ARMS = 512, 200, 4096
+_MANY_ARMS, _MANY_SKIPPED_ARMS = 512, 4096
 _BLOCK_BYTES = 2**25
 _INNER_CACHE_BYTES = 2**16
 _OUTER_CACHE_BYTES = 2**20
@@ -50,6 +50,7 @@ class _Prepared(NamedTuple):
     agent: Agent
     lanes: int
     scores_a_step: int
+    workload: bind.Workload | None  # None for no shortcuts.
 
 
 def _play_locally(blocks: Sequence[Block], workers: int, report: ReportProgress) -> StatsInOrder:
@@ -77,9 +78,13 @@ def _play_locally(blocks: Sequence[Block], workers: int, report: ReportProgress)
         pool.shutdown(cancel_futures=True)
 
 
+def _workload(agent: Agent, plan: Plan) -> bind.Workload:
+    return bind.Workload(plan.spec.horizon, agent.effort, plan.delay == NO_DELAY)
+
+
 def _prepare(agent: Agent, plan: Plan) -> _Prepared:
-    cost = scores_a_step(agent, bind.arms_scored(agent.state, agent.n_arms, plan.delay == NO_DELAY))
-    prepared = _Prepared(agent, _lane_count(agent, plan), cost)
+    cost = scores_a_step(agent, bind.arms_scored(agent.state, agent.n_arms, _workload(agent, plan)))
+    prepared = _Prepared(agent, _lane_count(agent, plan), cost, _workload(agent, plan))
     _check_promises(prepared, plan)
     return prepared
 
@@ -90,27 +95,28 @@ def _divide(prepared: _Prepared, plan: Plan) -> list[range]:
 
 def _lane_count(agent: Agent, plan: Plan) -> int:
     """One lane, with vectors across the arms, or as many tiles as suit the cache and the runs."""
-    state, arms, is_steady = agent.state, agent.n_arms, has_steady_scores(agent.state)
+    state, arms, workload = agent.state, agent.n_arms, _workload(agent, plan)
     lane_bytes = sum(array.nbytes for array in lane_arrays(state)) + 24 * arms
     if STRIDE * (lane_bytes + queue_bytes(plan.delay, plan.spec.context_size)) > _BLOCK_BYTES:
         return 1
     if defines(state, State.learn):  # It works lane by lane, so only the cache matters.
         suits_one = STRIDE * lane_bytes > _OUTER_CACHE_BYTES
     else:
-        skips = bind.arms_scored(state, arms, plan.delay == NO_DELAY) < arms
-        many = _MANY_STEADY_ARMS if is_steady else _MANY_SKIPPED_ARMS if skips else _MANY_ARMS
-        suits_one = arms >= many and not defines(state, State.weight)
+        many = _MANY_SKIPPED_ARMS if bind.arms_scored(state, arms, workload) < arms else _MANY_ARMS
+        suits_one = bind.keeps_single_leader(state, arms) or (
+            arms >= many and not defines(state, State.weight)
+        )
     # A step of one lane costs about as much as 128 arms on top of its own, and a tile's 24 a lane.
     if suits_one or plan.runs * (arms + 128) < padded(plan.runs, STRIDE) * (arms + 24):
         return 1
-    touched = min(lane_bytes, _STEADY_LANE_BYTES) if is_steady else lane_bytes
+    touched = min(lane_bytes, _STEADY_LANE_BYTES) if bind.keeps_leaders(state, arms, workload) else lane_bytes
     mostly_idle = padded(plan.runs, _MOST_LANES) > 1.15 * padded(plan.runs, STRIDE)
     return STRIDE if mostly_idle or _MOST_LANES * touched > _INNER_CACHE_BYTES else _MOST_LANES
 
 
 def _check_promises(prepared: _Prepared, plan: Plan) -> None:
     """Play the start of some runs with and without the shortcuts that a user's state allows."""
-    agent, lanes, _ = prepared
+    agent, lanes = prepared.agent, prepared.lanes
     promises = fallible_promises(agent.state)
     if not promises or is_built_in(type(agent.state)):
         return
@@ -120,9 +126,12 @@ def _check_promises(prepared: _Prepared, plan: Plan) -> None:
         plan.spec.horizon, max(4 * agent.n_arms, _CHECKED_SCORES // (lanes * agent.n_arms)), _CHECKED_STEPS
     )
     short = replace(plan, spec=replace(plan.spec, horizon=steps), steps=recorded_steps(steps), trace=True)
+    any_shortcut = _workload(agent, plan)._replace(takes_every_shortcut=True)
     quick, plain = (
-        _play_block(prepared._replace(lanes=lanes), short, range(lanes), unreported, skips).actions
-        for skips in (True, False)
+        _play_block(
+            _Prepared(agent, lanes, prepared.scores_a_step, workload), short, range(lanes), unreported
+        ).actions
+        for workload in (any_shortcut, None)
     )
     for step in np.flatnonzero((quick != plain).any(axis=0))[:1]:
         raise InputError(
@@ -131,15 +140,13 @@ def _check_promises(prepared: _Prepared, plan: Plan) -> None:
         )
 
 
-def _play_block(
-    prepared: _Prepared, plan: Plan, runs: range, report: ReportProgress, shortcuts: bool = True
-) -> BlockStats:
-    (agent, lanes, cost), horizon = prepared, plan.spec.horizon
+def _play_block(prepared: _Prepared, plan: Plan, runs: range, report: ReportProgress) -> BlockStats:
+    (agent, lanes, cost, workload), horizon = prepared, plan.spec.horizon
     simulation = Simulation(plan.spec.problem, lanes)
     world, turn = simulation.world, simulation.turn
     widened, streams = Widened(agent.state, lanes), new_streams(lanes)
-    if shortcuts:
-        choose, learn = bind.bind(widened.state, agent.n_arms, streams, turn, plan.delay == NO_DELAY)
+    if workload is not None:
+        choose, learn = bind.bind(widened.state, agent.n_arms, streams, turn, workload)
     else:
         choose = bind.bind_choice(widened.state, agent.n_arms, streams, turn)
         learn = bind.bind_learning(widened.state, turn)

@@ -35,6 +35,7 @@ from bandit_gym.agents import (
     rising,
     steady,
 )
+from bandit_gym.agents.engine import argmax_lanes, prune_beta, prune_index, prune_linear
 from bandit_gym.agents.greedy import GreedyChoice
 from bandit_gym.agents.thompson import BetaSampling
 from bandit_gym.agents.ucb import UCB1Index
@@ -52,6 +53,12 @@ AGENTS = {
     "jeffreys": lambda arms, seed=None: BetaThompson(arms, (0.5, 0.5), seed=seed),
     "gradient": lambda arms, seed=None: GradientBandit(arms, seed=seed),
 }
+
+
+@pytest.fixture(autouse=True)
+def short_runs_take_shortcuts_too(monkeypatch):
+    for module, name in ((prune_beta, "pays"), (prune_index, "pays"), (argmax_lanes, "steadiness_pays")):
+        monkeypatch.setattr(module, name, lambda *_: True)
 
 
 def assert_chooses_as_act_does(env, make, runs, seed=0):
@@ -136,7 +143,7 @@ def test_ties_across_groups_of_arms_are_even():
 @pytest.mark.parametrize("options", [{}, {"discount": 0.95}, {"ridge": 0.01}, {"adaptive": True}], ids=str)
 @pytest.mark.parametrize("kind", [LinUCB, LinTS])
 def test_skipped_variances_change_no_choice(kind, options):
-    env, agent = gym.make("CB-Linear-v0", n_arms=12, dim=5, horizon=400), kind(12, 5, seed=0, **options)
+    env, agent = gym.make("CB-Linear-v0", n_arms=12, dim=10, horizon=400), kind(12, 10, seed=0, **options)
     context, _ = env.reset(seed=0)
     for _ in range(400):
         scores, arm = agent.scores(context), agent.act(context)
@@ -333,3 +340,26 @@ def test_a_forked_generator_in_a_users_score_is_independent():
     agent.state = TwoDraws(agent.per_arm())
     squares = agent.scores() ** 2
     assert_agrees(squares.mean(), 1 / 6, squares.std() / math.sqrt(len(squares)))
+
+
+@pytest.mark.parametrize("kind", [LinUCB, LinTS])
+def test_pruned_scores_are_those_of_the_algorithms_own_formula(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    pruned, plain = (kind(12, 10, 0.7, adaptive=True, seed=0) for _ in range(2))
+    log = rng.integers(12, size=200), rng.normal(size=200), rng.normal(size=(200, 10))
+    for agent in (pruned, plain):
+        agent.update_many(*log)
+    assert prune_linear.suits(pruned.state)
+    scores = pruned.scores(log[2][0])
+    monkeypatch.setattr(prune_linear, "suits", lambda state: False)
+    np.testing.assert_allclose(scores, plain.scores(log[2][0]), atol=1e-13)
+
+
+@pytest.mark.parametrize("kind", [UCB1, Greedy])
+def test_streamed_scores_change_no_choice(kind, monkeypatch):
+    monkeypatch.undo()
+    arms = 300 if kind is UCB1 else 150
+    monkeypatch.setattr(argmax_lanes, "streaming_pays", lambda n_arms: True)
+    assert_chooses_as_act_does(
+        gym.make("MAB-Bernoulli-v0", n_arms=arms, horizon=700), partial(kind, arms), 64
+    )
