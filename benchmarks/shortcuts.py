@@ -79,7 +79,7 @@ def with_and_without() -> None:
         ),
         "Streaming": (
             never(argmax_lanes, "streaming_pays"),
-            [bernoulli(UCB1, 256, 1000, 64), bernoulli(UCB1, 500, 1000, 64)],
+            [bernoulli(UCB1, 400, 1000, 64), bernoulli(UCB1, 500, 1000, 64)],
         ),
         "`prune_index`": (
             never(prune_index, "pays"),

@@ -62,12 +62,24 @@ class Greedy(Agent):
         self.state = GreedyChoice(action_values(self, initial_value, initial_count, step_size))
 
 
+@steady
+@draws(NOTHING)
 @compiled
-class ConstantEpsilon(NamedTuple):
+class EpsilonGreedyChoice(NamedTuple):
+    values: ActionValues
     epsilon: float
 
-    def after(self, updates: float) -> float:
+    def score(self, arm: int, lane: int, rng: Rng) -> float:
+        return float(self.values.mean[arm, lane])
+
+    def exploration(self, lane: int) -> float:
         return self.epsilon
+
+    def observe(self, arm: int, lane: int, reward: float) -> None:
+        self.values.observe(arm, lane, reward)
+
+    def counts_suffice(self) -> bool:
+        return self.values.counts_suffice()
 
 
 @compiled
@@ -90,9 +102,11 @@ class InverseTimeEpsilon(NamedTuple):
 @steady
 @draws(NOTHING)
 @compiled
-class EpsilonGreedyChoice(NamedTuple):
+class ScheduledChoice(NamedTuple):
+    """ε-greedy, with an ε that falls."""
+
     values: ActionValues
-    schedule: ConstantEpsilon | HalvingEpsilon | InverseTimeEpsilon
+    schedule: HalvingEpsilon | InverseTimeEpsilon
     steps: PerRun
     epsilon: Derived[PerRun]
 
@@ -144,12 +158,11 @@ class EpsilonGreedy(Agent):
         super().__init__(arms, seed=seed)
         epsilon = checks.number("epsilon", epsilon, 0, 1)
         values = action_values(self, initial_value, initial_count, step_size)
-        schedule = (
-            ConstantEpsilon(epsilon)
-            if half_life is None
-            else HalvingEpsilon(epsilon, math.log(2) / checks.positive("half_life", half_life))
-        )
-        self.state = EpsilonGreedyChoice(values, schedule, self.per_run(), self.per_run(epsilon))
+        if half_life is None:
+            self.state = EpsilonGreedyChoice(values, epsilon)
+        else:
+            schedule = HalvingEpsilon(epsilon, math.log(2) / checks.positive("half_life", half_life))
+            self.state = ScheduledChoice(values, schedule, self.per_run(), self.per_run(epsilon))
 
 
 class DecayingEpsilonGreedy(Agent):
@@ -167,4 +180,4 @@ class DecayingEpsilonGreedy(Agent):
         super().__init__(arms, seed=seed)
         scale = checks.positive("c", c) * self.n_arms / checks.positive("min_gap", min_gap) ** 2
         values, schedule = action_values(self, 0.0, 0, None), InverseTimeEpsilon(scale)
-        self.state = EpsilonGreedyChoice(values, schedule, self.per_run(), self.per_run(schedule.after(0.0)))
+        self.state = ScheduledChoice(values, schedule, self.per_run(), self.per_run(schedule.after(0.0)))

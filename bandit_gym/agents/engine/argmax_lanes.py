@@ -34,8 +34,8 @@ def choose(state: Any, n_arms: int, streams: Streams, decision: Decision, turn: 
 
 
 def streaming_pays(n_arms: int) -> bool:
-    """The scores of fewer arms fit the cache."""
-    return n_arms >= 256
+    """With fewer arms, keeping all their scores costs little."""
+    return n_arms >= 400
 
 
 @kernel

@@ -23,6 +23,7 @@ _MOVED = {
     "RestartingKLUCB": {"bounds/": "kl_ucb/", "split_": "change/split_"},
     "GreedyChoice": {"": "values/"},
     "EpsilonGreedyChoice": {"estimates/": "values/"},
+    "ScheduledChoice": {"estimates/": "values/"},
     "DiscountedBetaSampling": {"memory/": "posterior/sums/"},
     "GittinsIndex": {"record/": "counts/"},
     "FiniteHorizonIndex": {"record/": "counts/"},

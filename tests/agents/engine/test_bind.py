@@ -21,7 +21,7 @@ from bandit_gym.core.lanes import Widened, new_turn
         (BetaThompson(9, discount=0.9), 500, True, "argmax_lanes.choose"),
         (EpsilonGreedy(100), 1000, False, "argmax_lanes.choose_steadily"),
         (EpsilonGreedy(9), 1000, True, "argmax_lanes.choose"),
-        (UCB1(300), 1000, True, "argmax_lanes.choose_streaming"),
+        (UCB1(400), 1000, True, "argmax_lanes.choose_streaming"),
     ],
     ids=repr,
 )
