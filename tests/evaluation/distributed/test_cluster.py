@@ -28,8 +28,7 @@ from bandit_gym.experiment import checkpoint
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
-@pytest.fixture(scope="module")
-def running():
+def two_workers():
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as workers,
@@ -38,10 +37,9 @@ def running():
         yield client
 
 
-@pytest.fixture
-def client(running):
-    running.wait_for_workers(2, timeout=120)  # Those that an earlier test killed are replaced.
-    return running
+client = pytest.fixture(two_workers, scope="module", name="client")
+# Dask does not always replace a worker that dies as it starts, so a test that kills any has its own.
+doomed = pytest.fixture(two_workers, name="doomed")
 
 
 @pytest.fixture
@@ -91,10 +89,10 @@ def test_both_loops_give_the_local_results_in_waves(client, env, monkeypatch):
         monkeypatch.setattr(dispatch, "_WAVE_BLOCKS", 2)
 
 
-def test_killed_workers_change_nothing(client, env, tmp_path):
+def test_killed_workers_change_nothing(doomed, env, tmp_path):
     table = np.arange(10**5) % 3  # Large enough to be sent apart, and lost with the workers that hold it.
     expected = evaluate(env, {"plain": plain(table=table), "ucb": UCB1(3)}, runs=150, workers=1)
-    trap, victims = expected.run_seed(25), list(client.run(os.getpid).values())
+    trap, victims = expected.run_seed(25), list(doomed.run(os.getpid).values())
 
     def kill_once(seed):
         if seed == trap and not (tmp_path / "killed").exists():
@@ -104,7 +102,7 @@ def test_killed_workers_change_nothing(client, env, tmp_path):
 
     with parallel_config(backend="dask", wait_for_workers_timeout=120):
         assert_same(evaluate(env, {"plain": plain(kill_once, table), "ucb": UCB1(3)}, runs=150), expected)
-    assert not set(victims) & set(client.run(os.getpid).values())
+    assert not set(victims) & set(doomed.run(os.getpid).values())
 
 
 def test_a_sweep_of_outside_agents_is_interrupted_and_resumes(client, tmp_path, monkeypatch, capsys):
@@ -189,7 +187,7 @@ def test_what_cannot_reach_the_workers_is_named(client, env, tmp_path, monkeypat
             evaluate(env, {"a": plain(__import__("only_here").hook)}, runs=2)
 
 
-def test_a_block_that_kills_every_worker_is_an_error(client, env):
+def test_a_block_that_kills_every_worker_is_an_error(doomed, env):
     with parallel_config(backend="dask"), pytest.raises(OSError, match="could not play a block"):
         evaluate(env, {"a": plain(lambda seed: os._exit(1))}, runs=2)
 

@@ -73,9 +73,9 @@ def test_each_environment(simulated, env_id):
 def test_many_arms_a_thinned_curve_and_short_launches(simulated, monkeypatch):
     monkeypatch.setattr(recorder, "MAX_POINTS", 200)
     monkeypatch.setattr(gpu_loop, "_SCORES_A_LAUNCH", 10_000)
-    agent = EpsilonGreedy(70)
-    agent.update(69, 1.0)
-    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=70, horizon=1500), agent, runs=2)
+    agent = EpsilonGreedy(210)
+    agent.update(209, 1.0)
+    assert_same_as_on_the_processor(gym.make("MAB-Bernoulli-v0", n_arms=210, horizon=1500), agent, runs=2)
 
 
 def test_more_runs_than_a_block_holds(simulated, monkeypatch):
