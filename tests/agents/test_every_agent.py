@@ -123,6 +123,7 @@ def test_reading_scores_changes_nothing(make):
     assert carry_on(agent) == carry_on(unread)
 
 
+@pytest.mark.slow
 def test_memory_stays_flat(make):
     agent = make(3, seed=0)
     carry_on(agent, 1)

@@ -14,6 +14,7 @@ from bandit_gym.agents import FiniteHorizonGittins, Gittins
 PRIOR = np.array([(1, 1), (2.5, 2), (1, 1)])
 
 
+@pytest.mark.slow
 def test_gittins_stays_right_past_its_table():
     rng = np.random.default_rng(0)
     agent, posterior = Gittins(3, 0.9, PRIOR, seed=0), PRIOR.copy()
@@ -48,6 +49,7 @@ def test_gittins_is_optimal_for_discounted_reward():
     assert value == pytest.approx(planning.optimal_value(2, 60, prior, discount=0.7), abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("horizon", "n_arms", "reward", "rounding"),
     [(10, 5, 6.66, 0.005), (10, 50, 6.72, 0.005), (100, 10, 83.7, 0.05), (500, 5, 408.6, 0.05)],
@@ -58,6 +60,7 @@ def test_finite_horizon_gittins_on_the_rl2_problems(horizon, n_arms, reward, rou
     assert abs(error) < rounding + 4 * regret.std() / 4000**0.5
 
 
+@pytest.mark.slow
 def test_finite_horizon_gittins_on_ten_arms_for_a_thousand_steps():
     regret = regrets(FiniteHorizonGittins(10, 1000), 1000, runs=50_000)
     assert regret.mean() <= 15.5

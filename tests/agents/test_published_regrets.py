@@ -42,6 +42,7 @@ def run_file(name, runs):
 
 
 # Garivier and Cappé's figures are read off curves, to about 2%.
+@pytest.mark.slow
 def test_pulls_of_the_worse_of_two_arms():
     results = run_file("kl_ucb_two_arms", 2048)
     for name, pulls in {"KL-UCB": 175.5, "UCB": 362.3, "UCB-Tuned": 212.9}.items():
@@ -56,6 +57,7 @@ def test_regret_on_rare_rewards():
         assert_agrees(results[name].regret[-1], regret, results[name].regret_se[-1], rounding=0.02 * regret)
 
 
+@pytest.mark.slow
 def test_ids_lands_near_18_on_ten_uniform_arms():
     result = evaluate("MAB-Bernoulli-v0", {"IDS": IDS(10)}, runs=1024)["IDS"]
     assert_agrees(result.regret[-1], 18.0, result.regret_se[-1])
@@ -97,6 +99,7 @@ def test_extreme_means_give_finite_scores(name, probs):
     assert np.isfinite(agent.scores()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODERN)
 def test_a_million_steps_give_finite_scores_in_the_same_memory(name):
     agent, fresh = MODERN[name](3), MODERN[name](3)

@@ -16,6 +16,7 @@ from bandit_gym.agents import (
 )
 
 
+@pytest.mark.slow
 def test_q_learning_nears_the_optimum():
     agent = QLearning(2, 10, seed=0)
     assert planning.policy_value(agent, 2, 10) == pytest.approx(5)

@@ -79,11 +79,13 @@ def test_the_default_folder_is_always_a_new_one(command, tmp_path):
     assert report["agents"][0]["regret_se"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", sorted(ROOT.glob("experiments/*.toml")), ids=lambda file: file.stem)
 def test_every_experiment_runs(command, file):
     assert "8 runs" in command("run", file, "--runs", 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env_id", ENVIRONMENTS)
 def test_compare_finds_agents_for_every_environment(command, env_id):
     report = json.loads(command("compare", env_id, "--runs", 8, "--horizon", 20, "--json"))
@@ -109,6 +111,7 @@ def test_list_names_everything(command):
     assert "UCB1(alpha=4.0, reward_range=1.0)" in command("list")
 
 
+@pytest.mark.slow
 def test_outside_agents_are_named_by_file(command, tmp_path):
     (tmp_path / "race.toml").write_text(
         f"{EXPERIMENT}\n"

@@ -40,6 +40,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_against_adaptive_quadrature(name):
     expected = by_adaptive_quadrature(CASES[name])

@@ -66,6 +66,7 @@ def test_interrupted_changes_of_the_arms_leave_the_agent_whole():
 
 
 # Each would take minutes, so the test also shows that they do not run to their end.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "rows"),
     [

@@ -263,6 +263,7 @@ def test_a_wrapper_that_pulls_twice_is_refused(env):
         evaluate(Twice(env), {"a": UCB1(3)}, runs=1)
 
 
+@pytest.mark.slow
 def test_worker_processes_give_the_same_results(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
@@ -286,6 +287,7 @@ np.testing.assert_equal(vars(one), vars(two))
     assert len(list(tmp_path.glob("process-*"))) > 1
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_and_stops_at_ctrl_c(tmp_path):
     command = ["-m", "bandit_gym", "compare", "MAB-Bernoulli-v0", "--horizon", "100000000000"]
     with subprocess.Popen(

@@ -90,6 +90,7 @@ def blocks(folder):
     return sorted(Path(folder).glob(".unfinished-*/*.npz"))
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_in_its_own_folder(run):
     Path("trap").write_text("5 SIGKILL")
     assert python("-m", "bandit_gym", "run", "race.toml", "--workers", 1).returncode == -signal.SIGKILL
@@ -174,6 +175,7 @@ def test_a_change_to_a_module_from_elsewhere_starts_afresh(run, monkeypatch):
     assert "far_away.py has changed" in printed.err
 
 
+@pytest.mark.slow
 def test_compiled_blocks_come_back_exactly_though_a_twin_run_removes_them(tmp_path):
     env = gym.make("MAB-Bernoulli-v0", n_arms=400, horizon=4000)
     agents = {"ucb": UCB1(400), "halving": SuccessiveHalving(400, 4000)}

@@ -320,6 +320,7 @@ if not BOUNDS_CHECKED:
     STEPS |= {"update_many": 1, "act_many": 1, "top": 1, "scores": 2, "probabilities": 1, "reseed": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_any_calls_give_an_answer_or_a_refusal(name, tmp_path):
     def example(judge):

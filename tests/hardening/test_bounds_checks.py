@@ -31,6 +31,8 @@ PARTS = [
     ),
 ]
 
+pytestmark = pytest.mark.slow
+
 
 @kernel
 def _read_past_the_end(values):

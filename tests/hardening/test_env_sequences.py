@@ -351,6 +351,7 @@ class Player:
 STEPS = {Player.step: 12, Player.reset: 3, Player.duplicate: 1, Player.render: 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [5] if BOUNDS_CHECKED else [None, 5])
 @pytest.mark.parametrize("env_id", ENVIRONMENTS)
 def test_valid_calls_follow_the_manual_and_others_are_refused(env_id, count):

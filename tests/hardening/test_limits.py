@@ -17,6 +17,7 @@ from bandit_gym.agents import BUILT_IN, UCB1, EpsilonGreedy, LinUCB, PerContext
 REQUIRED = {"horizon": 24, "discount": 0.9, "window": 8, "budget": 10**6, "dim": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
 def test_too_large_a_size_is_refused_under_a_memory_cap():
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Each thread reserves address space.
@@ -49,6 +50,7 @@ def make(name, arms):
     return BUILT_IN[name](arms, **{key: REQUIRED[key] for key in needed})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, each in BUILT_IN.items() if not each.fixed_arms])
 def test_an_agents_memory_grows_as_its_arms(name):
     def job(arms):

@@ -37,6 +37,7 @@ def test_published_gaussian_indices(discount):
     assert gaussian_gittins_table(100, discount)[n - 1] == pytest.approx(indices, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "discount", "depth"), [(2.5, 0.5, 25), (7, 0.8, 70)])
 def test_gaussian_indices_match_a_fine_grid(n, discount, depth):
     expected = gridded_gaussian_index(n, discount, depth, spacing=2e-4)

@@ -55,6 +55,7 @@ def test_an_index_lies_within_its_tolerance_below_the_truth(arm, tolerance):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pulls", "discount", "prior", "tolerance"),
     [(100, 0.99, (1, 1), 1e-5), (120, 0.7, (0.1, 2.5), 1e-2), (0, 0.5, (3, 1), 1e-7), (9, 0, (1, 2), 1e-5)],
@@ -68,6 +69,7 @@ def test_every_entry_of_a_table_is_within_its_tolerance(pulls, discount, prior, 
             assert -1e-8 < gittins_index(prior[0] + wins, prior[1] + losses, discount) - index < tolerance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("horizon", "prior"), [(1, (1, 1)), (30, (1, 1)), (170, (0.2, 0.5)), (1000, (1, 1))])
 def test_the_finite_horizon_table_is_within_its_tolerance(horizon, prior):
     table, rng = FiniteHorizonTable(horizon, prior), np.random.default_rng(0)

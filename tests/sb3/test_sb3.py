@@ -172,6 +172,7 @@ def test_a_model_that_does_not_fit_is_refused_before_any_run(env, message):
         evaluate(env(), {"ppo": SB3Agent(model_of())}, runs=10**8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
 @pytest.mark.parametrize("encoding", ["counts", "moments"])
 def test_a_loaded_model_plays_as_predict_does_whatever_is_observed(algorithm, encoding, tmp_path):
@@ -198,6 +199,7 @@ def test_simulation_agrees_with_the_exact_value(algorithm, deterministic, prior)
     assert_agrees(reward.mean, policy_value(agent, 2, HORIZON, prior), reward.se)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_probabilities_are_those_of_the_models_own_sampling(algorithm):
     model, calls = model_of("moments", algorithm), 3000
@@ -347,6 +349,7 @@ def test_a_normalised_model_is_played_only_with_its_statistics(algorithm, encodi
     assert policy_value(loaded, 2, HORIZON) == policy_value(model, 2, HORIZON)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("n_envs", [1, 4])

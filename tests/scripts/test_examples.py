@@ -16,12 +16,14 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("script", "winner"), [("explore_then_commit", "Thompson"), ("ucb_v", "UCB-V")])
 def test_outside_agents(script, winner):
     done = python("-W", "error", ROOT / "agents" / f"{script}.py")
     assert re.search(rf"^1 +{winner} ", done.stdout, re.MULTILINE), done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
 def test_the_manual(page, tmp_path):
     code = "\n".join(examples(page))

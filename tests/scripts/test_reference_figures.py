@@ -28,6 +28,8 @@ RACES = {
     },
 }
 
+pytestmark = pytest.mark.slow
+
 
 @functools.cache
 def run(name, runs):

@@ -9,6 +9,8 @@ from bandit_gym import Results
 
 RUN_ALL = ROOT / "experiments" / "run_all.py"
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_knows_every_experiment():
     done = python(RUN_ALL, "absent")

@@ -11,6 +11,8 @@ from bandit_gym.planning import policy_value
 THOMPSON = 15.11  # Two uniform arms, 25 steps, rounded up. Playing blind earns 12.5.
 OPTIMAL = 15.66963509
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
 def test_a_short_training_beats_thompson_sampling(algorithm, tmp_path):

@@ -134,6 +134,7 @@ def no_collector():
     gc.enable()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_collector")
 @pytest.mark.parametrize("used", [False, True])
 def test_a_dropped_agent_is_freed_at_once(make, used):

@@ -46,6 +46,8 @@ def index(x):
     return scaled(x) + OFFSET + Level.LOW.value
 """
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path):

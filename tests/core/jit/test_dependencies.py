@@ -153,11 +153,13 @@ def values(folder, edits, *processes):
     return found
 
 
+@pytest.mark.slow
 def test_every_edit_takes_effect_before_and_after_first_use(tmp_path):
     found = values(tmp_path, EDITS, "define f8 edit f8 f4", "define edit f8 f4", "define f8 f4 edit i8")
     assert found == {edit: [[2, 3, 3], [3, 3], [2, 2, 3]] for edit in EDITS}
 
 
+@pytest.mark.slow
 def test_two_cached_versions_of_a_helper_stay_apart(tmp_path):
     edit = "a helper that is not inlined"
     found = values(tmp_path, [edit], "define f8", "define edit f8", "define f8 edit f8")

@@ -74,6 +74,7 @@ def test_draws_have_their_distributions_and_are_uncorrelated(freedom):
     assert np.abs(correlations - np.eye(7)).max() < 4 / np.sqrt(DRAWS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("a", "b"),
     [
@@ -136,6 +137,7 @@ def count_above(a, b, levels, counts):
                 counts[row, column] += draws[row] > levels[row, column]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("a", "b"), [(1.0, 1.0), (1.0, 12.0), (2.0, 5.0), (300.0, 20.0)])
 def test_draws_have_the_right_tails(a, b):
     tails = np.array([1e-6, 1e-4, 0.01, 0.3, 0.5, 0.7, 0.99, 1 - 1e-4, 1 - 1e-6])
@@ -172,6 +174,7 @@ def test_the_disc_is_the_share_of_proposals_that_fail():
     assert 2 * exact.max() < beta._DEEPEST_DISC
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("a", "b"), [(1.0, 1.0), (1.0, 3.0), (0.5, 1.0), (6.0, 2.0)])
 def test_redraws_leave_no_seam_in_the_middle(a, b):
     tails = np.linspace(0.02, 0.98, 49)
@@ -212,6 +215,7 @@ def count_ruled_out(a, b, high, counts):
 SHAPES = [0.01, 0.5, 1.0, 2.0, 37.0, 1e4, 2.0**28 - 1, 1e12, 1e40]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("a", SHAPES)
 def test_no_draw_is_ruled_out_wrongly(a):
     for b in SHAPES:

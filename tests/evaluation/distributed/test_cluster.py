@@ -27,6 +27,8 @@ from bandit_gym.experiment import checkpoint
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
+pytestmark = pytest.mark.slow
+
 
 def two_workers():
     with (

@@ -24,6 +24,8 @@ from simulated_card import CAPABILITY, SimulatedCard, cubin_of
 
 HAS_CARD = cuda.is_available()
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def card():

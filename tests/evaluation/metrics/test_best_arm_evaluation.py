@@ -26,6 +26,7 @@ def bernoulli(probs, horizon):
     return gym.make("MAB-Bernoulli-v0", probs=probs, horizon=horizon)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("problem", "draws"), [(1, 4052), (2, 1406)])
 def test_the_published_mean_draws(problem, draws):
     experiment = Experiment.read(ROOT / "experiments" / f"track_and_stop_{problem}.toml")

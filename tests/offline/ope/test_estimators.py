@@ -87,15 +87,18 @@ def test_intervals_stay_in_the_rewards_range(log, reward):
     assert found.snips.value == pytest.approx(reward)
 
 
+@pytest.mark.slow
 def test_coverage_of_plain_logs(random):
     shares = coverage((clicks_log(random, CHANCES, MEANS), 0.4) for _ in range(REPETITIONS))
     assert ((shares >= 0.93) & (shares <= 0.97)).all()
 
 
+@pytest.mark.slow
 def test_coverage_with_a_context(random):
     assert coverage(((confounded_log(random), 0.35) for _ in range(REPETITIONS)), context="x").min() >= 0.93
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["generated", "published"])
 @pytest.mark.parametrize("heavy_rate", [0.005, 0.01])
 def test_coverage_of_rare_clicks_under_heavy_weights(random, source, heavy_rate):
