@@ -68,7 +68,7 @@ class Agent(OnlineAgent):
         They are exact, to 10⁻⁸ where they take a quadrature. Where a choice rests on several
         draws, they are estimated, with a standard error of at most 0.002.
         """
-        return propensities.probabilities(self, context, self.runtime.labels.mask(available))
+        return propensities.probabilities(self, context, self.live_runtime.labels.mask(available))
 
     @locked
     def add_arm(self, label: Hashable, *, prior: ArrayLike | None = None) -> None:
@@ -104,6 +104,7 @@ class Agent(OnlineAgent):
         return batches.context_rows(self, contexts)
 
     def count_rule(self, horizon: int) -> Callable[[Array], Array] | None:
+        """From rows of successes and failures to the arms' exact probabilities, if the counts decide them."""
         return count_policy.replay_rule(self.state, self.n_arms)
 
     def remade(self, arms: list[Any], kept: list[int], prior: ArrayLike | None) -> Self:

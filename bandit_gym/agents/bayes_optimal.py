@@ -72,7 +72,7 @@ class BayesOptimal(HorizonAgent):
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed=seed)
-        problem = checked_problem(self.n_arms, horizon, self.runtime.labels.beta_prior(prior))
+        problem = checked_problem(self.n_arms, horizon, self.live_runtime.labels.beta_prior(prior))
         marks = _solve(problem.horizon, problem.prior.tobytes(), checks.number("discount", discount, 0, 1))
         self.state = OptimalArms(marks, problem.prior, first_position(problem), countdown(horizon))
 

@@ -87,6 +87,7 @@ class BetaUCB(Agent):
 class CredibleIndex(NamedTuple):
     posterior: NormalGammaPosterior
     bound: Derived[PerArm]
+    prior_bound: float
     c: float
 
     def upper_bound(self, arm: int, lane: int) -> float:
@@ -105,8 +106,8 @@ class CredibleIndex(NamedTuple):
     def derive(self, lanes: range) -> None:
         for arm in range(len(self.bound)):
             for lane in lanes:
-                if self.posterior.n[arm, lane] > 1.0:
-                    self.bound[arm, lane] = self.upper_bound(arm, lane)
+                is_tried = self.posterior.n[arm, lane] > 1.0
+                self.bound[arm, lane] = self.upper_bound(arm, lane) if is_tried else self.prior_bound
 
 
 class BayesianUCB(Agent):
@@ -135,4 +136,4 @@ class BayesianUCB(Agent):
         posterior = normal_gamma_posterior(self, prior_mean, prior_std)
         c = checks.number("c", c, low=0)
         bound = float(prior_mean) + c * float(prior_std) * math.sqrt(math.pi)
-        self.state = CredibleIndex(posterior, self.per_arm(bound), c)
+        self.state = CredibleIndex(posterior, self.per_arm(bound), bound, c)

@@ -1,4 +1,7 @@
-"""Thompson sampling: draw a mean for each arm from its posterior, and play the largest."""
+"""Thompson sampling: draw a mean for each arm from its posterior, and play the largest.
+
+The posteriors and their updates are in `models/conjugate.py`.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -146,6 +146,11 @@ def learned_fields(state: Any) -> list[tuple[str, Any, Any]]:
     return [(name, hint, value) for name, hint, value in fields if get_origin(hint) not in (Derived, Scratch)]
 
 
+def derived_fields(state: Any) -> list[tuple[str, Any]]:
+    fields = _fields(state, _annotations(cast(Any, type(state))))
+    return [(name, value) for name, hint, value in fields if get_origin(hint) is Derived]
+
+
 def _fields(state: Any, hints: list[Any]) -> Iterator[tuple[str, Any, Any]]:
     """A plain tuple's items go by their positions."""
     names = getattr(state, "_fields", None) or map(str, range(len(state)))

@@ -134,7 +134,11 @@ def some_arguments(judge, name):
     if name == "LinUCB" and judge.ordinary:  # The model has no formula for these.
         choices |= {"adaptive": None, "discount": None}
     arguments = judge.some_arguments(BUILT_IN[name].__init__, choices, usual)
-    if "noise_std" in arguments and arguments.get("rewards", "bernoulli") == "bernoulli":
+    if (
+        "noise_std" in arguments
+        and "rewards" in parameters
+        and arguments.get("rewards", "bernoulli") == "bernoulli"
+    ):
         arguments["rewards"] = "gaussian"
     if name == "LinUCB" and arguments.keys() & {"adaptive", "discount"} and judge.valid:
         arguments = {"discount": 0.99} | arguments | {"adaptive": True}

@@ -23,9 +23,10 @@ def expected(folder):
     return json.loads((folder / "expected.json").read_text(encoding="utf-8"))
 
 
-def test_every_built_in_agent_has_a_stored_file():
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_agent_has_a_stored_file(name):
     newest = [file for file in AGENT_FILES if file.parent.name == f"format_{FORMAT_VERSION}"]
-    assert {file.stem for file in newest} >= set(BUILT_IN)
+    assert name in {file.stem for file in newest}
 
 
 @pytest.mark.parametrize("file", AGENT_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")

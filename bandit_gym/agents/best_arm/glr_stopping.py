@@ -110,8 +110,8 @@ class Evidence(NamedTuple):
     def derive(self, lanes: range) -> None:
         for arm in range(len(self.pulls)):
             for lane in lanes:
-                if self.pulls[arm, lane] > 0.0:
-                    self.verdict.merit[arm, lane] = self.total[arm, lane] / self.pulls[arm, lane]
+                pulls = self.pulls[arm, lane]
+                self.verdict.merit[arm, lane] = self.total[arm, lane] / pulls if pulls > 0.0 else UNTRIED
 
     def rearrange(self, places: Array, lanes: range) -> None:
         for lane in lanes:

@@ -21,7 +21,7 @@ class LinUCBIndex(NamedTuple):
         self.model.predict(context)
 
     def score(self, arm: int, lane: int, rng: Rng) -> float:
-        alpha = self.alpha * self.model.noise(arm, lane)
+        alpha = self.alpha * self.model.noise(arm, lane)  # The noise is 1, unless `adaptive`.
         return self.model.mean(arm, lane) + alpha * math.sqrt(self.model.variance(arm, lane))
 
     def learn(self, turn: Turn) -> None:

@@ -82,12 +82,6 @@ class ScoresByContext(ByContext):
 
 
 @compiled
-class PendingByContext(ScoresByContext):
-    def note_pending(self, arm: int, lane: int, change: float) -> None:
-        self.copies.inner.note_pending(arm, self.copies.current[lane], change)
-
-
-@compiled
 class DistributionsByContext(ByContext):
     def score_distribution(self, arm: int, lane: int) -> Any:
         return self.copies.inner.score_distribution(arm, self.copies.current[lane])
@@ -99,13 +93,27 @@ class WeightsByContext(ByContext):
         return float(self.copies.inner.weight(arm, self.copies.current[lane]))
 
 
-# The first hook that the inner state has decides.
-_WRAPPERS: list[tuple[Any, type[ByContext]]] = [
-    (State.weight, WeightsByContext),
-    (State.note_pending, PendingByContext),
-    (State.score_distribution, DistributionsByContext),
-    (State.score, ScoresByContext),
-]
+@compiled
+class Pending(ByContext):
+    def note_pending(self, arm: int, lane: int, change: float) -> None:
+        self.copies.inner.note_pending(arm, self.copies.current[lane], change)
+
+
+class PendingScores(Pending, ScoresByContext): ...  # type: ignore[misc]
+
+
+class PendingDistributions(Pending, DistributionsByContext): ...  # type: ignore[misc]
+
+
+class PendingWeights(Pending, WeightsByContext): ...  # type: ignore[misc]
+
+
+# For each way to choose, the wrappers without and with `note_pending`.
+_WRAPPERS: dict[Any, tuple[type[ByContext], type[ByContext]]] = {
+    State.score: (ScoresByContext, PendingScores),
+    State.score_distribution: (DistributionsByContext, PendingDistributions),
+    State.weight: (WeightsByContext, PendingWeights),
+}
 
 
 class PerContext(Agent):
@@ -144,7 +152,8 @@ class PerContext(Agent):
             restart.run()
         keys = np.zeros(self.n_contexts if defines(agent.state, State.prepare) else 0, np.uint64)
         copies = Copies(block.state, np.zeros(1, np.int64), keys, self.n_contexts)
-        self.state = next(wrapper for hook, wrapper in _WRAPPERS if defines(agent.state, hook))(copies)
+        wrappers = next(pair for hook, pair in _WRAPPERS.items() if defines(agent.state, hook))
+        self.state = wrappers[defines(agent.state, State.note_pending)](copies)
 
     def countdowns(self) -> Array:
         """Each context has a horizon of its own."""
@@ -173,7 +182,7 @@ class PerContext(Agent):
                 f"the context is {shown(context)}; give an integer from 0 to {self.n_contexts - 1}"
             )
         if number != self._context[0]:
-            self.runtime.awaited = -1  # The latest act's propensity is for another context.
+            self.live_runtime.awaited = -1  # The latest act's propensity is for another context.
         return int(number)
 
 

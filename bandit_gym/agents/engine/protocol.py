@@ -1,7 +1,8 @@
 """Every method that the engine and the live operations may call on a state."""
 
 from collections.abc import Callable
-from inspect import isfunction
+from functools import cache
+from inspect import isfunction, signature
 from typing import Any, Protocol
 
 from bandit_gym.core.checks import InputError
@@ -96,9 +97,20 @@ def check_hooks(state: Any) -> None:
     name = type(state).__name__
     choosing = State.score, State.score_distribution, State.weight
     for ways in (choosing, (State.observe, State.observe_weighted, State.learn)):
-        if sum(defines(state, way) for way in ways) != 1:
-            raise InputError(
-                f"{name} needs just one of the methods {', '.join(way.__name__ for way in ways)}"
-            )
+        own = [way for way in ways if defines(state, way)]
+        if len(own) != 1:
+            listed = ", ".join(way.__name__ for way in ways)
+            raise InputError(f"{name} needs just one of the methods {listed}")
+        _check_arguments(getattr(type(state), own[0].__name__), own[0], name)
     if defines(state, State.observe_weighted) and not defines(state, State.weight):
         raise InputError(f"{name} has observe_weighted, which needs weight in place of score")
+
+
+@cache
+def _check_arguments(method: Callable[..., Any], hook: Callable[..., Any], class_name: str) -> None:
+    """Numba would say the same in hundreds of lines."""
+    arguments = signature(hook).parameters
+    try:
+        signature(method).bind(*arguments)
+    except TypeError:
+        raise InputError(f"{class_name}.{hook.__name__} must take ({', '.join(arguments)})") from None

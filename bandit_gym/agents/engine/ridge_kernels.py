@@ -1,7 +1,8 @@
 """The linear algebra of ridge regression, on explicit vectors and a run at a time.
 
 The covariance A⁻¹ is kept as a lower triangular root R, with A⁻¹ = RᵀR, and updated by Carlson's
-formula (1973). A variance is then |Rx|², which no rounding can make negative.
+formula (1973), a stable form of Sherman and Morrison's.
+A variance is then |Rx|², which no rounding can make negative.
 """
 
 import math

@@ -19,6 +19,7 @@ class SampleAverages(NamedTuple):
     pulls: PerArm
     total: PerArm
     mean: Derived[PerArm]
+    initial_value: float
     initial_count: float
 
     def observe(self, arm: int, lane: int, reward: float) -> None:
@@ -28,8 +29,8 @@ class SampleAverages(NamedTuple):
     def derive(self, lanes: range) -> None:
         for arm in range(len(self.mean)):
             for lane in lanes:
-                if self.pulls[arm, lane] > self.initial_count:
-                    self.mean[arm, lane] = self.total[arm, lane] / self.pulls[arm, lane]
+                pulls, total = self.pulls[arm, lane], self.total[arm, lane]
+                self.mean[arm, lane] = total / pulls if pulls > self.initial_count else self.initial_value
 
     def mean_distribution(self, arm: int, lane: int) -> Average:
         return Average(self.mean[arm, lane], self.pulls[arm, lane])
@@ -66,5 +67,7 @@ def action_values(
         )
     value = checks.number("initial_value", initial_value)
     if step_size is None:
-        return SampleAverages(agent.per_arm(count), agent.per_arm(count * value), agent.per_arm(value), count)
+        return SampleAverages(
+            agent.per_arm(count), agent.per_arm(count * value), agent.per_arm(value), value, count
+        )
     return RecencyWeightedAverages(agent.per_arm(value), checks.positive("step_size", step_size, high=1))

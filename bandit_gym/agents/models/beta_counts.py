@@ -37,6 +37,6 @@ class BetaCounts(NamedTuple):
 
 
 def beta_counts(agent: Agent, prior: ArrayLike) -> BetaCounts:
-    priors, kind = np.unique(agent.runtime.labels.beta_prior(prior), axis=0, return_inverse=True)
+    priors, kind = np.unique(agent.live_runtime.labels.beta_prior(prior), axis=0, return_inverse=True)
     successes, pulls = (np.zeros((agent.n_arms, 1), np.int64) for _ in range(2))
     return BetaCounts(np.ascontiguousarray(priors), kind.ravel(), successes, pulls)

@@ -33,7 +33,7 @@ class BetaPosterior(NamedTuple):
 
 
 def beta_posterior(agent: Agent, prior: object) -> BetaPosterior:
-    shapes = agent.runtime.labels.beta_prior(prior)
+    shapes = agent.live_runtime.labels.beta_prior(prior)
     return BetaPosterior(agent.per_arm(shapes[:, 0]), agent.per_arm(shapes[:, 1]), Constant(shapes.min() < 1))
 
 

@@ -33,7 +33,7 @@ def countdown(horizon: int) -> Array:
 class Position(NamedTuple):
     """Each run's information state, and its number in a table of all states."""
 
-    terms: Shared
+    terms: Derived[Shared]
     counts: PerArm  # Two rows an arm: successes, then failures.
     number: Derived[PerRun]
 

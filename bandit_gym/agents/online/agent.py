@@ -43,7 +43,7 @@ class OnlineAgent(Seeded):
 
     lock: threading.RLock
     constructor_arguments: Arguments
-    runtime: Runtime
+    live_runtime: Runtime
     _state: Any
     _needs_facing: bool
     _draws_by_weight: bool
@@ -70,7 +70,7 @@ class OnlineAgent(Seeded):
     def __init__(self, arms: Arms, *, seed: int | None = None) -> None:
         labels = Labels(arms)
         self.arms, self._positions = labels.all, labels.positions
-        self.runtime, self.random_stream = Runtime(labels, new_turn(1)), RandomStream(new_streams(1))
+        self.live_runtime, self.random_stream = Runtime(labels, new_turn(1)), RandomStream(new_streams(1))
         self.reseed(seed)
 
     def act(self, context: Any = None, available: Iterable[Any] | None = None) -> Any:
@@ -88,7 +88,7 @@ class OnlineAgent(Seeded):
             else:
                 self._chooser(available)()
             if self._draws_by_weight:
-                runtime = self.runtime
+                runtime = self.live_runtime
                 runtime.unanswered += 1
                 runtime.awaited = self._arm[0]
             return self.arms[self._arm[0]]
@@ -112,7 +112,7 @@ class OnlineAgent(Seeded):
             try:
                 position = self._positions[arm]
             except (KeyError, TypeError):
-                position = self.runtime.labels.position(arm)
+                position = self.live_runtime.labels.position(arm)
             if propensity is not None:
                 propensity = self.checked_propensity(propensity)
             if self._needs_facing:
@@ -131,11 +131,11 @@ class OnlineAgent(Seeded):
     @locked
     def withdraw(self, arm: Any, context: Any = None) -> None:
         """Take back an `act` whose reward will never come, so that the agent does not wait for it."""
-        position = self.runtime.labels.position(arm)
+        position = self.live_runtime.labels.position(arm)
         self._face(context)
         self._arm[0] = position
-        bind.withdraw(self._state, self.random_stream.streams, self.runtime.turn)
-        self.runtime.answer(1)
+        bind.withdraw(self._state, self.random_stream.streams, self.live_runtime.turn)
+        self.live_runtime.answer(1)
 
     @locked
     def scores(self, context: Any = None) -> Array:
@@ -143,7 +143,7 @@ class OnlineAgent(Seeded):
         self._face(context)
         if self._scoring is None:
             self._scoring = bind.bind_scores(
-                self._state, self.n_arms, self.random_stream.streams, self.runtime.turn
+                self._state, self.n_arms, self.random_stream.streams, self.live_runtime.turn
             )
         write, scores = self._scoring
         write.run()
@@ -153,18 +153,18 @@ class OnlineAgent(Seeded):
     def reseed(self, seed: int | None) -> None:
         """Restart the random stream as the constructor's `seed` would, and keep what was learned."""
         super().reseed(seed)
-        self.runtime.unanswered = 0
+        self.live_runtime.unanswered = 0
 
     @locked
     def match_features(self, names: Iterable[Any]) -> list[int]:
         """Where the agent's features stand among columns with these names. The first names given are kept."""
-        order, self.runtime.feature_names = contexts.matched(names, self.runtime.feature_names)
+        order, self.live_runtime.feature_names = contexts.matched(names, self.live_runtime.feature_names)
         return order
 
     @property
     def feature_names(self) -> contexts.Names:
         """The columns of the first context that named them, by which later ones are matched; else None."""
-        names = self.runtime.feature_names
+        names = self.live_runtime.feature_names
         return None if names is None or contexts.are_numbered(names) else names
 
     @property
@@ -186,21 +186,21 @@ class OnlineAgent(Seeded):
     @property
     def propensity(self) -> float:
         """The chance that the latest `act` gave its arm, for an agent that draws by weight."""
-        if not self._draws_by_weight or self.runtime.awaited < 0:
+        if not self._draws_by_weight or self.live_runtime.awaited < 0:
             raise InputError(
                 "propensity follows an act of an agent that draws by weight; use probabilities()"
             )
-        return float(self.runtime.turn.propensity[0])
+        return float(self.live_runtime.turn.propensity[0])
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments, defaults included, with the arms as they now are."""
         given = named_arguments(self)
-        return given | dict.fromkeys(self.arms_parameter(given), self.runtime.labels.argument)
+        return given | dict.fromkeys(self.arms_parameter(given), self.live_runtime.labels.argument)
 
     def is_compiled(self) -> bool:
         """Whether compiled code may stand in for `act` and `update`: a subclass has not replaced them."""
-        return not (self.overrides("act") or self.overrides("update"))
+        return not (self.has_own_method("act") or self.has_own_method("update"))
 
     def per_arm(self, value: float | Array = 0.0) -> Array:
         """A new `[arm, lane]` field for the state."""
@@ -222,9 +222,9 @@ class OnlineAgent(Seeded):
         if hasattr(self, "_state"):
             check_replacement(type(self), self._state, state)
         with uninterrupted():
-            self.runtime.has_replaced_state = hasattr(self, "_state")
-            if len(self.runtime.turn.context) != self.context_size:
-                self.runtime.turn = new_turn(1, self.context_size)
+            self.live_runtime.has_replaced_state = hasattr(self, "_state")
+            if len(self.live_runtime.turn.context) != self.context_size:
+                self.live_runtime.turn = new_turn(1, self.context_size)
             self._state = state
             self.needs_propensity |= defines(state, State.observe_weighted)
             self._attach()
@@ -255,7 +255,7 @@ class OnlineAgent(Seeded):
         """The name of the first parameter, unless that is an agent or there is none."""
         return [name for name, value in list(parameters.items())[:1] if not isinstance(value, OnlineAgent)]
 
-    def overrides(self, method: str) -> bool:
+    def has_own_method(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is not vars(OnlineAgent)[method]
 
     def check_context_size(self) -> None:
@@ -263,7 +263,7 @@ class OnlineAgent(Seeded):
             raise InputError(f"{type(self).__name__} changed its context_size; set that before its state")
 
     def row_labels(self) -> Labels | None:
-        return self.runtime.labels if self.has_context_row_per_arm else None
+        return self.live_runtime.labels if self.has_context_row_per_arm else None
 
     def checked_propensity(self, propensity: Any) -> float:
         if not self.needs_propensity:
@@ -286,8 +286,8 @@ class OnlineAgent(Seeded):
         if self.context_size != len(self._context):
             self.check_context_size()
         if self.context_size > 1 and type(context) is not np.ndarray:
-            context, names = contexts.arranged(context, self.runtime.feature_names, self.row_labels())
-            self._context[:], self.runtime.feature_names = self.checked_context(context), names
+            context, names = contexts.arranged(context, self.live_runtime.feature_names, self.row_labels())
+            self._context[:], self.live_runtime.feature_names = self.checked_context(context), names
         elif self.context_size:
             self._context[:] = self.checked_context(context)
         if self.plans_ahead:
@@ -301,28 +301,30 @@ class OnlineAgent(Seeded):
     def _answer(self, position: int, propensity: float | None) -> None:
         """Take the propensity given, or check that the one from the latest `act` still applies."""
         if propensity is not None:
-            self.runtime.turn.propensity[0] = propensity
-        elif self.needs_propensity and (position != self.runtime.awaited or self.runtime.unanswered != 1):
+            self.live_runtime.turn.propensity[0] = propensity
+        elif self.needs_propensity and (
+            position != self.live_runtime.awaited or self.live_runtime.unanswered != 1
+        ):
             raise propensity_needed(self, "propensity")
-        self.runtime.answer(1)
+        self.live_runtime.answer(1)
 
     def _chooser(self, available: Iterable[Any] | None) -> Callable[[], None]:
         if self._masked is None:
             mask = np.ones(self.n_arms, np.int64)
             self._masked = (
                 bind.bind_choice(
-                    self._state, self.n_arms, self.random_stream.streams, self.runtime.turn, mask
+                    self._state, self.n_arms, self.random_stream.streams, self.live_runtime.turn, mask
                 ),
                 mask,
             )
         choose, mask = self._masked
-        mask[:] = self.runtime.labels.mask(available)
+        mask[:] = self.live_runtime.labels.mask(available)
         return choose.run
 
     def _attach(self) -> None:
         # Memory views index several times faster than arrays.
-        self._arm, self._reward = self.runtime.turn.arm.data, self.runtime.turn.reward.data
-        self._context = self.runtime.turn.context[:, 0]
+        self._arm, self._reward = self.live_runtime.turn.arm.data, self.live_runtime.turn.reward.data
+        self._context = self.live_runtime.turn.context[:, 0]
         # Compiling waits for the first call, since `evaluate` may be all that this agent is for.
         self._choose = self._learn = self._masked = self._scoring = None
         self._draws_by_weight = defines(self._state, State.weight)
@@ -337,25 +339,27 @@ class OnlineAgent(Seeded):
     def _bind_choice(self) -> Callable[[], None]:
         self._skip_needless_checks()
         self._choose = bind.bind_choice(
-            self._state, self.n_arms, self.random_stream.streams, self.runtime.turn
+            self._state, self.n_arms, self.random_stream.streams, self.live_runtime.turn
         ).run
         return self._choose
 
     def _bind_learning(self) -> Callable[[], None]:
         self._skip_needless_checks()
-        self._learn = bind.bind_learning(self._state, self.runtime.turn).run
+        self._learn = bind.bind_learning(self._state, self.live_runtime.turn).run
         return self._learn
 
     @locked
     def __getstate__(self) -> dict[str, Any]:
         tables = [] if self.learns_tables else shared_arrays(self._state)
-        fixed = (*tables, self.runtime.labels, self.arms, self._positions)
+        fixed = (*tables, self.live_runtime.labels, self.arms, self._positions)
         values = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
         # A snapshot, since other threads may go on learning while it is pickled.
         return copy.deepcopy(values, {id(value): value for value in fixed})
 
     def __setstate__(self, values: dict[str, Any]) -> None:
-        written = lane_arrays((values["_state"], values["runtime"].turn, values["random_stream"].streams))
+        written = lane_arrays(
+            (values["_state"], values["live_runtime"].turn, values["random_stream"].streams)
+        )
         if values.get("learns_tables", self.learns_tables):
             written += shared_arrays(values["_state"])
         vars(self).setdefault("lock", threading.RLock())

@@ -39,10 +39,10 @@ def act_many(agent: OnlineAgent, contexts: Any, available: Any, checked: Context
         contexts = range(checks.whole("the number of decisions", contexts, 0, MAX_DECISIONS))
     contexts, names = _arranged(agent, contexts)
     count = checks.whole("the number of decisions", _length("contexts", contexts), 0, MAX_DECISIONS)
-    mask = agent.runtime.labels.mask(available)
+    mask = agent.live_runtime.labels.mask(available)
     rows = _context_table(agent, contexts, count, checked)
     if not agent.is_compiled():
-        agent.runtime.feature_names = names
+        agent.live_runtime.feature_names = names
         return [
             agent.act(context) if available is None else agent.act(context, mask)
             for context in _rows(contexts)
@@ -53,14 +53,19 @@ def act_many(agent: OnlineAgent, contexts: Any, available: Any, checked: Context
     chosen: list[Any] = []
     changed = (
         agent.random_stream.streams,
-        agent.runtime.turn,
+        agent.live_runtime.turn,
         agent.state if defines(agent.state, State.note_pending) else (),
     )
     with _all_or_nothing(agent, count, changed):
-        for positions in decide(agent.state, agent.random_stream.streams, agent.runtime.turn, mask, rows):
+        for positions in decide(
+            agent.state, agent.random_stream.streams, agent.live_runtime.turn, mask, rows
+        ):
             chosen += map(agent.arms.__getitem__, positions.tolist())
-            agent.runtime.awaited = int(positions[-1])
-        agent.runtime.unanswered, agent.runtime.feature_names = agent.runtime.unanswered + count, names
+            agent.live_runtime.awaited = int(positions[-1])
+        agent.live_runtime.unanswered, agent.live_runtime.feature_names = (
+            agent.live_runtime.unanswered + count,
+            names,
+        )
     return chosen
 
 
@@ -97,7 +102,7 @@ def update_many(
         _check_horizon(agent, agent.lanes_of(rows))
     if not agent.is_compiled():
         with _restored_on_failure(agent):
-            agent.runtime.feature_names = names
+            agent.live_runtime.feature_names = names
             given = repeat(None) if contexts is None else _rows(contexts)
             for row, context in zip(range(count), given, strict=False):
                 weight = {"propensity": chances[row]} if len(chances) else {}
@@ -108,14 +113,14 @@ def update_many(
         np.zeros(2, np.int64),
     )
     learn_each = Call(
-        learn, agent.state, agent.runtime.turn, _Rows(positions, values, chances, rows), span, lanes=1
+        learn, agent.state, agent.live_runtime.turn, _Rows(positions, values, chances, rows), span, lanes=1
     ).run
-    with _all_or_nothing(agent, count, (agent.state, agent.runtime.turn)):
+    with _all_or_nothing(agent, count, (agent.state, agent.live_runtime.turn)):
         for span[:] in slices(count, _FEW_ROWS):
             learn_each()
         if count:
-            agent.runtime.answer(count)
-        agent.runtime.feature_names = names
+            agent.live_runtime.answer(count)
+        agent.live_runtime.feature_names = names
 
 
 @contextmanager
@@ -127,7 +132,7 @@ def _all_or_nothing(agent: OnlineAgent, rows: int, changed: tuple[Any, ...]) -> 
     arrays = lane_arrays(changed) + (shared_arrays(changed) if agent.learns_tables else [])
     copies, notes = (
         [array.copy() for array in arrays],
-        (agent.runtime.unanswered, agent.runtime.awaited, agent.runtime.feature_names),
+        (agent.live_runtime.unanswered, agent.live_runtime.awaited, agent.live_runtime.feature_names),
     )
     try:
         yield
@@ -135,7 +140,9 @@ def _all_or_nothing(agent: OnlineAgent, rows: int, changed: tuple[Any, ...]) -> 
         with uninterrupted():
             for array, earlier in zip(arrays, copies, strict=True):
                 array[...] = earlier
-            agent.runtime.unanswered, agent.runtime.awaited, agent.runtime.feature_names = notes
+            agent.live_runtime.unanswered, agent.live_runtime.awaited, agent.live_runtime.feature_names = (
+                notes
+            )
         raise
 
 
@@ -157,8 +164,8 @@ def _arranged(agent: OnlineAgent, contexts: Any) -> tuple[Any, Names]:
     if hasattr(contexts, "toarray"):  # A sparse matrix.
         contexts = contexts.toarray()
     if agent.context_size <= 1:  # There is no order to mistake.
-        return contexts, agent.runtime.feature_names
-    return arranged_rows(contexts, agent.runtime.feature_names, agent.row_labels())
+        return contexts, agent.live_runtime.feature_names
+    return arranged_rows(contexts, agent.live_runtime.feature_names, agent.row_labels())
 
 
 def context_rows(agent: OnlineAgent, contexts: Any) -> Array:
@@ -213,7 +220,7 @@ def _context_table(agent: OnlineAgent, contexts: Any, count: int, checked: Conte
 
 
 def _positions(agent: OnlineAgent, arms: Any) -> Array:
-    labels = agent.runtime.labels
+    labels = agent.live_runtime.labels
     if labels.are_positions and hasattr(arms, "dtype"):
         return whole_numbers(arms, agent.n_arms, labels.position)
     listed = arms.tolist() if hasattr(arms, "tolist") else arms

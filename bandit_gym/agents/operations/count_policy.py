@@ -36,7 +36,7 @@ def policy(
     horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
     if (steps_left := agent.steps_left) < horizon:
         raise InputError(f"the agent plans for {steps_left:,} more steps, but the horizon is {horizon:,}")
-    pairs = agent.runtime.labels.beta_prior(prior)
+    pairs = agent.live_runtime.labels.beta_prior(prior)
     rule = rule_for(horizon) if agent.is_compiled() else None
     if rule is None:
         raise InputError(

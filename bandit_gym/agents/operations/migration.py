@@ -9,7 +9,7 @@ import numpy as np
 
 from bandit_gym.agents.online.agent import OnlineAgent
 from bandit_gym.agents.operations.learned import parts
-from bandit_gym.core.lanes import Array
+from bandit_gym.core.lanes import Array, leaves
 from bandit_gym.core.origins import is_built_in
 
 _SAMPLE_MEANS = {"seen/": "stats/"}
@@ -64,7 +64,7 @@ def state_from_1(stored: dict[str, Array], state: Any) -> dict[str, Array]:
         elif kind in ("Rounds", "Tracking"):  # The first release counted no pending choices.
             arrays.setdefault(f"{path}pending", part.pending)
         elif type(part) is tuple:  # Format 1 left out what a plain tuple held.
-            arrays |= {f"{path}{place}": array for place, array in enumerate(part)}
+            arrays |= {path + name.replace(".", "/"): array for name, _, array in leaves(part)}
     return arrays
 
 

@@ -25,7 +25,7 @@ def plot(
     agent: OnlineAgent, context: Any, ax: "Axes | None", probabilities: Callable[[Any], Array]
 ) -> "Axes":
     agent.scores(context)  # Brings a linear model's predictions up to date.
-    lane = int(agent.lanes_of(agent.runtime.turn.context.T)[0])
+    lane = int(agent.lanes_of(agent.live_runtime.turn.context.T)[0])
     beliefs, is_of_scores = of_beliefs(agent.state, agent.n_arms, lane) or (None, False)
     if ax is None:
         import matplotlib.pyplot as plt

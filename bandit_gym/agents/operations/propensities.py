@@ -20,13 +20,13 @@ _DRAWS = 2**16  # A standard error of at most 0.5/256.
 
 
 def probabilities(agent: OnlineAgent, context: Any, mask: Array) -> Array:
-    if agent.overrides("act"):
+    if agent.has_own_method("act"):
         raise InputError(f"{type(agent).__name__} has its own act, so it needs its own probabilities too")
     scores, state = agent.scores(context), agent.state
     if defines(state, State.weight):
         weights = np.maximum(scores, LEAST_MASKED_WEIGHT) * mask
         return np.asarray(weights / weights.sum())
-    declared = of_scores(state, agent.n_arms, agent.runtime.turn.context)
+    declared = of_scores(state, agent.n_arms, agent.live_runtime.turn.context)
     leading = None if declared is None else argmax_probabilities(declared.of(mask))
     if leading is None:
         return _simulated(agent, mask)
@@ -52,7 +52,7 @@ def _simulated(agent: OnlineAgent, mask: Array) -> Array:
     """Frequencies over a stream of their own. A shared half count keeps every available arm above 0."""
     turn, streams = new_turn(1, agent.context_size), new_streams(1)
     calls = min(max(64, 2 ** (agent.context_size.bit_length() - 4)), _DRAWS)  # Keeps the rows within 8 MB.
-    contexts = np.repeat(agent.runtime.turn.context.T, _DRAWS // calls, axis=0)
+    contexts = np.repeat(agent.live_runtime.turn.context.T, _DRAWS // calls, axis=0)
     positions = [
         some for _ in range(calls) for some in batches.decide(agent.state, streams, turn, mask, contexts)
     ]

@@ -11,23 +11,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_gym.agents.online.agent import OnlineAgent
-from bandit_gym.agents.operations.learned import check_as_constructed, filling
+from bandit_gym.agents.operations.learned import check_rebuildable, copy_learned, filling
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.interrupts import uninterrupted
-from bandit_gym.core.lanes import PerArm, Shared, learned_fields
 
 type Remake = Callable[[list[Any], list[int], ArrayLike | None], OnlineAgent]
 
 
 def add_arm(agent: OnlineAgent, label: Hashable, prior: ArrayLike | None, remake: Remake) -> None:
-    if isinstance(label, Hashable) and label in agent.runtime.labels.positions:
+    if isinstance(label, Hashable) and label in agent.live_runtime.labels.positions:
         raise InputError(f"there is an arm {shown(label)} already; give a new label")
     _resize(agent, [*agent.arms, label], list(range(agent.n_arms)), prior, remake)
 
 
 def remove_arm(agent: OnlineAgent, label: Hashable, remake: Remake) -> None:
-    removed = agent.runtime.labels.position(label)
+    removed = agent.live_runtime.labels.position(label)
     if agent.n_arms == 1:
         raise InputError(f"{shown(label)} is the only arm; add another first")
     kept = [position for position in range(agent.n_arms) if position != removed]
@@ -55,34 +54,23 @@ def _resize(
     if agent.fixed_arms or not agent.is_compiled():
         reason = agent.fixed_arms or "it learns outside its compiled state"
         raise InputError(f"{type(agent).__name__} cannot change its arms, since {reason}; use available=")
-    check_as_constructed(agent, "changing the arms")
+    check_rebuildable(agent, "changing the arms")
     fresh = remake(arms, kept, prior)
     if fresh.arms != tuple(arms):
         raise InputError(f"{type(agent).__name__} cannot change its arms: they must be its first argument")
     places = np.full(agent.n_arms, -1)
     places[kept] = np.arange(len(kept))
     with filling(fresh, places):
-        _move(agent.state, fresh.state, kept, agent.n_arms)
-    fresh.runtime.unanswered = agent.runtime.unanswered
+        copy_learned(agent.state, fresh.state, kept, agent.n_arms)
+    fresh.live_runtime.unanswered = agent.live_runtime.unanswered
     # Names for a whole context, of all arms' features, no longer fit.
-    names_all_arms = fresh.context_size != agent.context_size == len(agent.runtime.feature_names or ())
-    fresh.runtime.feature_names = None if names_all_arms else agent.runtime.feature_names
-    fresh.runtime.turn.propensity[0] = agent.runtime.turn.propensity[0]
-    fresh.runtime.awaited = -1 if agent.runtime.awaited < 0 else int(places[agent.runtime.awaited])
+    names_all_arms = fresh.context_size != agent.context_size == len(agent.live_runtime.feature_names or ())
+    fresh.live_runtime.feature_names = None if names_all_arms else agent.live_runtime.feature_names
+    fresh.live_runtime.turn.propensity[0] = agent.live_runtime.turn.propensity[0]
+    fresh.live_runtime.awaited = (
+        -1 if agent.live_runtime.awaited < 0 else int(places[agent.live_runtime.awaited])
+    )
     values, stream = fresh.__getstate__(), agent.random_stream.position()
     with uninterrupted():
         agent.__setstate__(values)
         agent.random_stream.resume(stream)
-
-
-def _move(old: Any, new: Any, kept: list[int], n_arms: int) -> None:
-    for (_, kind, source), (*_, target) in zip(learned_fields(old), learned_fields(new), strict=True):
-        if isinstance(source, tuple):
-            _move(source, target, kept, n_arms)
-        elif isinstance(source, np.ndarray) and kind != Shared:
-            if source.shape == target.shape:
-                target[...] = source
-            elif kind == PerArm and source.shape[1:] == target.shape[1:] and len(source) == n_arms:
-                target[: len(kept)] = source[kept]
-            else:
-                raise InputError(f"{type(old).__name__} has a field that follows the arms, but is not PerArm")

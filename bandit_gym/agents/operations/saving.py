@@ -12,7 +12,7 @@ import numpy as np
 
 from bandit_gym.agents.online.agent import OnlineAgent
 from bandit_gym.agents.operations import migration
-from bandit_gym.agents.operations.learned import check_as_constructed, filling
+from bandit_gym.agents.operations.learned import check_rebuildable, filling
 from bandit_gym.core import checks
 from bandit_gym.core.checks import InputError, shown
 from bandit_gym.core.files import archive
@@ -36,11 +36,11 @@ def load[SomeAgent: OnlineAgent](path: str | PathLike[str], classes: Sequence[ty
 
 def _describe(agent: OnlineAgent, prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:
     """Describe an agent in JSON's terms, and add its arrays to `arrays`."""
-    if not agent.is_compiled() and not agent.overrides("learned_outside_state"):
+    if not agent.is_compiled() and not agent.has_own_method("learned_outside_state"):
         raise InputError(
             f"{type(agent).__name__} learns in Python, which a file that runs no code would lose; pickle it"
         )
-    check_as_constructed(agent, "a file")
+    check_rebuildable(agent, "a file")
     arrays |= _within(f"{prefix}state/", _stored(agent.state, agent.learns_tables))
     arrays |= _within(f"{prefix}memory/", agent.learned_outside_state())
     parameters = {
@@ -49,7 +49,7 @@ def _describe(agent: OnlineAgent, prefix: str, arrays: dict[str, Array]) -> dict
         else _encoded(name, value)
         for name, value in agent.parameters.items()
     }
-    runtime, turn = agent.runtime, agent.runtime.turn
+    runtime, turn = agent.live_runtime, agent.live_runtime.turn
     # The latest act, if its reward has yet to come. `PerContext` checks that the reward is for its context.
     context = turn.context[:, 0].tolist() if agent.state_lanes > 1 else 0.0
     latest = {"arm": runtime.awaited, "propensity": turn.propensity[0], "context": context}
@@ -91,7 +91,7 @@ def _rebuild[SomeAgent: OnlineAgent](
     agent.random_stream.part_from_original()
     if entry["feature_names"] is not None:
         agent.match_features(entry["feature_names"])
-    runtime, turn = agent.runtime, agent.runtime.turn
+    runtime, turn = agent.live_runtime, agent.live_runtime.turn
     runtime.unanswered = entry["unanswered"]
     if latest := entry["awaited"]:
         runtime.awaited, turn.propensity[0], turn.context[:, 0] = (

@@ -12,7 +12,7 @@ from bandit_gym.core import checks
 
 
 def top(agent: OnlineAgent, k: int, context: Any, available: Any) -> list[Any]:
-    mask = agent.runtime.labels.mask(available)
+    mask = agent.live_runtime.labels.mask(available)
     k = checks.whole("k", k, 1, int(mask.sum()))
     scores = agent.scores(context)
     rng = np.random.default_rng([agent.random_stream.key, agent.random_stream.choices])
@@ -20,7 +20,9 @@ def top(agent: OnlineAgent, k: int, context: Any, available: Any) -> list[Any]:
         scores = np.log(np.maximum(scores, LEAST_MASKED_WEIGHT)) + rng.gumbel(size=agent.n_arms)
     exploring = exploration(agent.state)
     chosen = [
-        agent.runtime.labels.positions[agent.act(context) if available is None else agent.act(context, mask)]
+        agent.live_runtime.labels.positions[
+            agent.act(context) if available is None else agent.act(context, mask)
+        ]
     ]
     mask[chosen[0]] = False
     shuffled = rng.permutation(np.flatnonzero(mask))
@@ -29,5 +31,5 @@ def top(agent: OnlineAgent, k: int, context: Any, available: Any) -> list[Any]:
     for explores in (rng.random(k - 1) < exploring).tolist():
         chosen.append(next(arm for arm in (at_random if explores else by_score) if mask[arm]))
         mask[chosen[-1]] = False
-    agent.runtime.unanswered += k - 1
+    agent.live_runtime.unanswered += k - 1
     return [agent.arms[position] for position in chosen]

@@ -1,6 +1,7 @@
 """`PerContext` against separate agents."""
 
 import inspect
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +9,17 @@ import pytest
 from helpers import if_weighted, play
 
 from bandit_gym import InputError, evaluate
-from bandit_gym.agents import BUILT_IN, BetaThompson, GradientBandit, LinUCB, PerContext, TopTwoThompson
+from bandit_gym.agents import (
+    BUILT_IN,
+    Agent,
+    BetaThompson,
+    GradientBandit,
+    LinUCB,
+    PerArm,
+    PerContext,
+    TopTwoThompson,
+    compiled,
+)
 
 STEPS = 30
 REQUIRED = {"horizon": STEPS + 1, "budget": STEPS + 1, "discount": 0.9, "window": 5}
@@ -49,3 +60,24 @@ def test_bad_contexts_are_named_and_change_nothing():
     np.testing.assert_equal(agent.state, untouched.state)
     with pytest.raises(InputError, match="reads no context"):
         PerContext(LinUCB(3, 2), 2)
+
+
+def test_a_state_that_draws_by_weight_hears_of_pending_choices():
+    @compiled
+    class Spreading(NamedTuple):
+        pending: PerArm
+
+        def weight(self, arm, lane):
+            return 1 / (1 + self.pending[arm, lane])
+
+        def note_pending(self, arm, lane, change):
+            self.pending[arm, lane] += change
+
+        def observe(self, arm, lane, reward):
+            pass
+
+    inner = Agent(2, seed=0)
+    inner.state = Spreading(inner.per_arm())
+    agent = PerContext(inner, 2)
+    agent.act_many([1] * 10)
+    assert [(1 / agent.scores(context) - 1).sum() for context in (0, 1)] == pytest.approx([0, 10])

@@ -19,14 +19,15 @@ class Fields(NamedTuple):
         (["score", "score_distribution", "observe"], "just one of the methods score,"),
         (["score"], "just one of the methods observe, observe_weighted, learn"),
         (["score", "observe_weighted"], "needs weight"),
+        (["weight", "observe"], r"Mine.weight must take \(self, arm, lane\)"),
     ],
 )
 def test_a_state_has_one_way_to_choose_and_one_to_learn(hooks, message):
     agent = Agent(2)
     with pytest.raises(InputError, match=message):
-        agent.state = compiled(type("Mine", (Fields,), {hook: lambda self: None for hook in hooks}))(
-            agent.per_arm()
-        )
+        agent.state = compiled(
+            type("Mine", (Fields,), {hook: lambda self, a, b, c, d=0: None for hook in hooks})
+        )(agent.per_arm())
 
 
 def test_a_field_with_a_hooks_name_is_no_hook():

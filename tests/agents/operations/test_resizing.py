@@ -58,3 +58,16 @@ def test_the_softmax_follows_the_arms():
     agent = agents.GradientBandit(3, 1, baseline=False)
     agent.remove_arm(2)
     assert taught(agent, (0, 1.0)).state.preference.ravel().tolist() == [0.5, -0.5]
+
+
+@pytest.mark.parametrize("kind", [agents.UCB1, agents.Greedy, agents.BayesianUCB])
+def test_an_untried_arm_stays_untried_where_the_constructor_learns(kind):
+    class Warm(kind):
+        def __init__(self, arms):
+            super().__init__(arms)
+            self.update(self.arms[0], 1.0)
+
+    agent = taught(Warm(["a", "b", "c"]), ("c", 0.0))
+    untried = agent.scores()[1]
+    agent.remove_arm("a")
+    assert agent.scores()[0] == untried

@@ -210,3 +210,23 @@ class Pairer(agents.Agent):
 def test_arrays_in_a_plain_tuple_are_saved_too(tmp_path):
     taught(Pairer(2), (1, 3)).save(tmp_path / "agent")
     assert load(tmp_path / "agent", Pairer).scores().tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("by_context", [False, True])
+def test_a_derived_field_that_derive_would_not_give_back_is_refused(by_context, monkeypatch, tmp_path):
+    monkeypatch.setitem(globals(), "Doubled", agents.compiled(type("Doubled", (Doubled,), {"derive": None})))
+    agent = agents.PerContext(Doubler(3), 2) if by_context else Doubler(3)
+    agent.update(0, 1.0, 1)
+    for attempt in (lambda: agent.save(tmp_path / "agent"), lambda: agent.add_arm(3)):
+        with pytest.raises(InputError, match=r"Doubled\.twice is marked Derived"):
+            attempt()
+    assert agent.scores(1).tolist() == [2, 0, 0]
+
+
+def test_a_helper_named_derive_is_left_alone_without_derived_fields(monkeypatch, tmp_path):
+    def derive(self, lanes):
+        self.sums[0][1, 0] = -1.0
+
+    monkeypatch.setitem(globals(), "Paired", agents.compiled(type("Paired", (Paired,), {"derive": derive})))
+    taught(Pairer(2), (1, 3)).save(tmp_path / "agent")
+    assert load(tmp_path / "agent", Pairer).scores().tolist() == [0, 3]

@@ -211,7 +211,7 @@ def test_an_environment_follows_a_global(monkeypatch):
 
 def test_an_unrelated_global_leaves_the_code_alone(monkeypatch):
     call, _ = bind.bind_scores(
-        (agent := agent_on(Raised)).state, 3, agent.random_stream.streams, agent.runtime.turn
+        (agent := agent_on(Raised)).state, 3, agent.random_stream.streams, agent.live_runtime.turn
     )
     bound = call._current()
     monkeypatch.setitem(globals(), "pulls", 1)
